@@ -58,6 +58,7 @@ linters:
             - $gostd
             - github.com/klauspost/compress
             - github.com/rs/zerolog
+            - github.com/gqlonce/gqlonce/internal/framed
             - github.com/gqlonce/gqlonce/store$
         otelguard:
           files: ["**/otelguard/**", "!$test"]
@@ -81,6 +82,7 @@ linters:
             - github.com/gqlonce/gqlonce/directives
             - github.com/gqlonce/gqlonce/guard
             - github.com/gqlonce/gqlonce/inbound
+            - github.com/gqlonce/gqlonce/internal/framed
             - github.com/gqlonce/gqlonce/internal/phone
             - github.com/gqlonce/gqlonce/middleware
           deny: *upward

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -18,14 +19,20 @@ func (g *Guard) Admin() Admin { return Admin{g} }
 // Record is what an operator can see of a key.
 type Record struct {
 	Status
-	// Operation, Scope and Reference are kept only while the key is running or unknown.
+	// Operation, Scope and Reference are kept unless the work answered.
 	Operation, Scope, Reference string
 	// Rerun says that a retry of an unknown or failed key may still run it again.
 	Rerun bool
-	// ByOperator says that the key was released or resolved.
-	ByOperator bool
+	// Verdict is set if the key was released or resolved. It is empty in a record of format 1.
+	Verdict *Verdict
 	// Err says why the record cannot be read. Only RecordID is set with it.
 	Err error
+}
+
+// Verdict says who released or resolved a key, when and why.
+type Verdict struct {
+	By, Reason string
+	At         time.Time
 }
 
 // ErrWrongState refuses a verdict on a key that is neither unknown nor failed.
@@ -36,7 +43,7 @@ func RecordID(scope, key string) string { return identify(realmCaller, scope, ke
 
 // Show returns one record. An absent one is [Unseen].
 func (ad Admin) Show(id string) (Record, error) {
-	s, err := ad.guard.read(id)
+	s, err := ad.guard.records.read(id)
 	if err != nil {
 		return Record{}, err
 	}
@@ -63,18 +70,21 @@ func (ad Admin) List(ctx context.Context, cursor string, limit int) ([]Record, s
 
 // Release records that an unknown or failed key's work did not happen, so that a retry runs.
 // It returns the record as it was.
-func (ad Admin) Release(ctx context.Context, id string) (Record, error) {
-	return ad.rule(ctx, id, OutcomeReleased, (*sighting).released)
+func (ad Admin) Release(ctx context.Context, id, by, reason string) (Record, error) {
+	return ad.rule(ctx, id, OutcomeReleased, phaseFree, Verdict{By: by, Reason: reason})
 }
 
 // Resolve records that an unknown or failed key's work did happen, so that a retry gets [CodeResultUnavailable].
 // It returns the record as it was.
-func (ad Admin) Resolve(ctx context.Context, id string) (Record, error) {
-	return ad.rule(ctx, id, OutcomeResolved, (*sighting).resolved)
+func (ad Admin) Resolve(ctx context.Context, id, by, reason string) (Record, error) {
+	return ad.rule(ctx, id, OutcomeResolved, phaseAnswered, Verdict{By: by, Reason: reason})
 }
 
-func (ad Admin) rule(ctx context.Context, id string, outcome Outcome, verdict func(*sighting) record) (Record, error) {
-	s, err := ad.guard.read(id)
+func (ad Admin) rule(ctx context.Context, id string, outcome Outcome, to phase, v Verdict) (Record, error) {
+	if len(v.By) > maxLabelBytes || len(v.Reason) > maxReasonBytes {
+		return Record{}, fmt.Errorf("a verdict's author may have %d bytes, and its reason %d", maxLabelBytes, maxReasonBytes)
+	}
+	s, err := ad.guard.records.read(id)
 	if err != nil {
 		return Record{}, err
 	}
@@ -82,11 +92,12 @@ func (ad Admin) rule(ctx context.Context, id string, outcome Outcome, verdict fu
 	if was.State != Unknown && was.State != Failed {
 		return was, fmt.Errorf("%w, and this one is %s", ErrWrongState, was.State)
 	}
-	r := verdict(s)
-	r.flags, r.writes = flagVerdict, s.writes+1
+	v.At = time.Now()
+	r := s.decided(to, v)
+	r.writes = s.writes + 1
 	_, _ = rand.Read(r.owner[:]) // The former owner can now change nothing.
 	value := r.encode()
-	holds, err := ad.guard.put(id, s.value, value, r.ttl())
+	holds, err := ad.guard.records.put(id, s.value, value, r.ttl())
 	if err != nil {
 		return was, fmt.Errorf("the verdict may not have been stored; look at the key again: %w", err)
 	}
@@ -101,7 +112,10 @@ func (s *sighting) describe(id string) Record {
 	r := Record{Status: s.status(id)}
 	if s != nil {
 		r.Operation, r.Scope, r.Reference = s.operation, s.scope, s.reference
-		r.Rerun, r.ByOperator = s.currentAge() < s.rerunFor, s.flags&flagVerdict != 0
+		r.Rerun = s.currentAge() < s.rerunFor
+		if s.flags&flagVerdict != 0 {
+			r.Verdict = cmp.Or(s.verdict, &Verdict{})
+		}
 	}
 	return r
 }

@@ -15,7 +15,7 @@ var id = guard.RecordID("ada", "key")
 
 func TestVerdicts(t *testing.T) {
 	for name, c := range map[string]struct {
-		rule            func(guard.Admin, context.Context, string) (guard.Record, error)
+		rule            func(guard.Admin, context.Context, string, string, string) (guard.Record, error)
 		outcome         guard.Outcome
 		edited, retried string
 	}{
@@ -35,7 +35,7 @@ func TestVerdicts(t *testing.T) {
 			t.Run(name+"/"+string(state), func(t *testing.T) {
 				simulate(t, func(t *testing.T, first, operator instance) {
 					former := leave(first)
-					was, err := c.rule(operator.Admin(), t.Context(), id)
+					was, err := c.rule(operator.Admin(), t.Context(), id, "on call", "the carrier was asked")
 					require.NoError(t, err)
 					assert.Equal(t, state, was.State)
 					assert.True(t, was.Rerun)
@@ -45,7 +45,9 @@ func TestVerdicts(t *testing.T) {
 					former.Settle(answer("too late"))
 					shown, err := operator.Admin().Show(id)
 					require.NoError(t, err)
-					assert.True(t, shown.ByOperator)
+					assert.Equal(t, &guard.Verdict{By: "on call", Reason: "the carrier was asked", At: time.UnixMilli(time.Now().UnixMilli())}, shown.Verdict)
+					assert.Equal(t, []string{"orderCreate", "ada"}, []string{was.Operation, was.Scope})
+					assert.Equal(t, []string{"orderCreate", "ada"}, []string{shown.Operation, shown.Scope})
 					time.Sleep(6 * day)
 					assert.Equal(t, c.edited, first.try(rerun("b")))
 					assert.Equal(t, c.retried, first.try(rerun("a")))
@@ -56,7 +58,7 @@ func TestVerdicts(t *testing.T) {
 		t.Run(name+"/Refused", func(t *testing.T) {
 			simulate(t, func(t *testing.T, first, operator instance) {
 				refused := func(state string) {
-					_, err := c.rule(operator.Admin(), t.Context(), id)
+					_, err := c.rule(operator.Admin(), t.Context(), id, "on call", "the carrier was asked")
 					require.ErrorIs(t, err, guard.ErrWrongState)
 					require.ErrorContains(t, err, state)
 				}
@@ -78,7 +80,7 @@ func TestVerdicts(t *testing.T) {
 					a.Settle(answer("order"))
 					return nil
 				})
-				_, err := c.rule(operator.Admin(), t.Context(), id)
+				_, err := c.rule(operator.Admin(), t.Context(), id, "on call", "the carrier was asked")
 				require.ErrorContains(t, err, "changed meanwhile")
 				assert.Equal(t, "order", operator.try(hold("a")))
 			})

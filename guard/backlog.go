@@ -1,73 +1,201 @@
 package guard
 
 import (
+	"context"
 	"errors"
 	"math/rand/v2"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
-// While more than this waits for the store, new claims are refused. Work that is running is never turned away.
 const (
+	// While this many writes wait for the store, new claims are refused. Work that is running is never turned away.
 	maxBacklogWrites = 10_000
-	maxBacklogBytes  = 128 << 20
+	// Above this, a write that waits loses its answer, unless that is tiny. The writers take up to 16 MiB more,
+	// and the garbage collector lets a heap double, which gives the 128 MiB that docs/settings.md states.
+	maxBacklogBytes = 40 << 20
+	tinyAnswer      = 512
+
+	smallSenders = 64
+	// maxRejections is how often a large write may fail on a store that answers, before its answer is given up.
+	maxRejections = 3
 )
 
-// backlog accounts for the writes that wait for the store to return.
+var (
+	errBacklog     = errors.New("too many writes are waiting for the store")
+	errNoRoom      = errors.New("too many answers are waiting for the store")
+	errUnsendable  = errors.New("the store answers, but does not take a value this large in time")
+	errNeverLanded = errors.New("the store did not return before the claim expired")
+)
+
+// backlog retries the last writes that the store did not take. A few goroutines serve all of them.
 type backlog struct {
-	writes, bytes atomic.Int64
-	stop          chan struct{}
-	stopOnce      sync.Once
+	stop     chan struct{}
+	stopOnce sync.Once
+
+	mu            sync.Mutex // guards the fields below, and the lanes'
+	writes, bytes int
+	small, large  lane // apart, so that small writes do not wait behind large ones
+}
+
+type lane struct {
+	waiting []*delayed
+	senders int
+}
+
+// delayed is a writer that has ended. From here on only the backlog touches it.
+type delayed struct {
+	*writer
+	bytes      int
+	giveUp     time.Time
+	rejections int
 }
 
 func (b *backlog) full() bool {
-	return b.writes.Load() >= maxBacklogWrites || b.bytes.Load() >= maxBacklogBytes
-}
-
-func (b *backlog) add(writes, bytes int) {
-	b.writes.Add(int64(writes))
-	b.bytes.Add(int64(bytes))
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.writes >= maxBacklogWrites
 }
 
 func (b *backlog) abandon() { b.stopOnce.Do(func() { close(b.stop) }) }
 
-// writeLater retries the attempt's last write in the background. From here on, only that touches the store for it.
-func (a *Attempt) writeLater(r record, cause error) {
-	g := a.guard
-	g.backlog.add(1, len(r.sealed))
-	a.emit(Event{Outcome: OutcomeWriteDelayed, Err: cause})
-	go func() {
-		defer g.leave()
-		err := a.retry(r)
-		g.backlog.add(-1, -len(r.sealed))
-		switch {
-		case err == nil:
-			a.emit(Event{Outcome: OutcomeWriteLanded})
-		case errors.Is(err, errTakenOver) && a.flight == nil: // a claim that never landed
-			a.emit(Event{Outcome: OutcomeWriteLanded})
-		default:
-			a.flight.end()
-			a.emit(Event{Outcome: OutcomeWriteDropped, Err: err})
-		}
-	}()
-}
+// add takes over a writer whose stamped write has failed. It uses ctx for events only.
+func (b *backlog) add(ctx context.Context, w *writer, cause error) {
+	w.emit(ctx, Event{Outcome: OutcomeWriteDelayed, Err: cause})
+	w.earlier = nil // It may hold a large failure.
+	d := &delayed{writer: w, giveUp: time.Now().Add(max(w.retention, keepUnknown))}
+	b.mu.Lock()
+	fits := len(w.last.sealed) <= tinyAnswer || b.bytes+len(w.value) <= maxBacklogBytes
+	if fits {
+		d.bytes = len(w.value)
+	}
+	b.writes, b.bytes = b.writes+1, b.bytes+d.bytes
+	b.mu.Unlock()
+	if !fits {
+		d.dropAnswer(ctx, errNoRoom)
+	}
 
-func (a *Attempt) retry(r record) error {
-	giveUp := time.Now().Add(max(a.retention(), keepUnknown)) // By then the claim has expired.
-	for pause := 20 * time.Millisecond; ; pause = min(2*pause, retryPause) {
-		select {
-		case <-time.After(pause/2 + rand.N(pause/2)):
-		case <-a.guard.backlog.stop:
-			return ErrShuttingDown
-		}
-		sent := time.Now()
-		err := a.write(r)
-		if err == nil {
-			a.landed(sent)
-		}
-		if err == nil || errors.Is(err, errTakenOver) || sent.After(giveUp) {
-			return err
+	// Duplicates in this process get an answer from the flight for as long as the store lacks it.
+	if w.flight != nil {
+		if w.share(); w.last.phase != phaseAnswered {
+			w.flight.end()
 		}
 	}
+	b.queue(d)
+}
+
+// dropAnswer keeps the fact that the work ran, so a retry gets RESULT_UNAVAILABLE and not a second run.
+func (d *delayed) dropAnswer(ctx context.Context, cause error) {
+	r := d.last
+	r.sealed = nil
+	d.stamp(r)
+	d.emit(ctx, Event{Outcome: OutcomeAnswerDropped, Err: cause})
+}
+
+func (b *backlog) queue(d *delayed) {
+	l, most := &b.small, smallSenders
+	if len(d.last.sealed) > largeValue {
+		l, most = &b.large, 1
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if l.waiting = append(l.waiting, d); l.senders < most {
+		l.senders++
+		go b.drain(l)
+	}
+}
+
+// next returns the write that has waited longest, or nil if the sender should end.
+func (b *backlog) next(l *lane) *delayed {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(l.waiting) == 0 {
+		l.senders--
+		return nil
+	}
+	d := l.waiting[0]
+	l.waiting[0], l.waiting = nil, l.waiting[1:]
+	return d
+}
+
+// drain sends one write after another, and pauses for longer each time that one fails.
+func (b *backlog) drain(l *lane) {
+	const firstPause = 20 * time.Millisecond
+	pause := firstPause
+	for d := b.next(l); d != nil; d = b.next(l) {
+		err := ErrShuttingDown
+		if b.sleep(pause) {
+			err = d.try()
+		}
+		if err == nil || errors.Is(err, errTakenOver) || errors.Is(err, ErrShuttingDown) || errors.Is(err, errNeverLanded) {
+			b.finish(d, err)
+			pause = 0
+		} else {
+			b.queue(d)
+			pause = min(max(2*pause, firstPause), retryPause)
+		}
+	}
+}
+
+// sleep reports false once the backlog is abandoned.
+func (b *backlog) sleep(pause time.Duration) bool {
+	if pause > 0 {
+		select {
+		case <-time.After(pause/2 + rand.N(pause/2)):
+		case <-b.stop:
+		}
+	}
+	select {
+	case <-b.stop:
+		return false
+	default:
+		return true
+	}
+}
+
+func (d *delayed) try() error {
+	records := &d.guard.records
+	if len(d.last.sealed) > largeValue {
+		// A small read shows quickly whether the store is back, and keeps an outage from counting as a rejection.
+		if _, err := records.read(""); err != nil {
+			return d.unlessExpired(err)
+		}
+		records.turn <- struct{}{}
+		defer func() { <-records.turn }()
+		d.rejections++
+	}
+	sent := time.Now()
+	err := d.send()
+	switch {
+	case err == nil:
+		d.landed(sent)
+		return nil
+	case errors.Is(err, errTakenOver):
+		return err
+	case d.rejections >= maxRejections && len(d.last.sealed) > 0:
+		d.dropAnswer(context.Background(), errors.Join(errUnsendable, err))
+		d.share()
+	}
+	return d.unlessExpired(err)
+}
+
+func (d *delayed) unlessExpired(err error) error {
+	if time.Now().After(d.giveUp) {
+		return errors.Join(errNeverLanded, err)
+	}
+	return err
+}
+
+func (b *backlog) finish(d *delayed, err error) {
+	defer d.guard.leave()
+	b.mu.Lock()
+	b.writes, b.bytes = b.writes-1, b.bytes-d.bytes
+	b.mu.Unlock()
+	// A claim that was never won has nothing to take back from the key's owner.
+	if err == nil || errors.Is(err, errTakenOver) && d.flight == nil {
+		d.emit(context.Background(), Event{Outcome: OutcomeWriteLanded})
+		return
+	}
+	d.flight.end()
+	d.emit(context.Background(), Event{Outcome: OutcomeWriteDropped, Err: err})
 }

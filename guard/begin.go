@@ -6,180 +6,190 @@ import (
 	"time"
 )
 
-// Request describes one keyed call.
-type Request struct {
-	// Key is the caller's idempotency key.
-	Key string
-	// Fingerprint is a hash of all that makes two calls the same.
-	Fingerprint [32]byte
-	// Operation names the work in logs, metrics and unsettled records. A caller must not control it.
-	Operation string
-	// Retention replaces the guard's, unless it is zero.
-	Retention time.Duration
-	// Lease shortens the guard's, for senders that do not retry for long. It is ignored below a second.
-	Lease time.Duration
-	// Rerun lets a retry run again after a failure or an unknown outcome, within retention of the first claim.
-	// It is for work whose every effect carries a [DownstreamKey].
-	Rerun bool
-	// Wait is how long to wait for a running twin before refusing with [CodeInProgress].
-	Wait time.Duration
-	// Part names the part of the work that a context belongs to, or is nil if there are no parts. The whole is "".
-	// Each part has its own downstream keys, and none can say [NoEffect] for the whole.
-	Part func(context.Context) string
-	// Source makes this an inbound event. It replaces the caller's scope, in a space of its own,
-	// and the event runs again until it is answered, however late.
-	Source string
-}
+var errRecovering = errors.New("the store has only just returned, and the key's owner may be about to write")
 
-var (
-	errBacklog    = errors.New("too many writes are waiting for the store")
-	errRecovering = errors.New("the store has only just returned, and the key's owner may be about to write")
-	// errRaced means that the record changed between two store calls, so the decision starts over.
-	errRaced = errors.New("the record changed")
-)
+// arrival is a keyed call from the time that it comes in until it is claimed, replayed or refused.
+type arrival struct {
+	terms
+	guard     *Guard
+	request   *Request
+	attempt   *Attempt
+	claimed   *writer
+	storeTime time.Duration
+}
 
 // Begin decides what a keyed call gets. If the attempt is not a replay, the caller holds the key's claim:
 // it runs the work on [Attempt.Context] and calls [Attempt.Settle]. Either way it defers [Attempt.Close].
 //
 // Otherwise nothing may run, and the refusal says why.
 func (g *Guard) Begin(ctx context.Context, request Request) (*Attempt, *Error) {
-	a := &Attempt{guard: g, request: request, ctx: ctx}
-	refused := a.identify()
-	if refused == nil {
-		refused = a.decide()
+	a := &Attempt{ctx: ctx}
+	if a.deferral, _ = ctx.Value(deferralKey{}).(*Deferral); a.deferral == nil {
+		a.deferral = request.Deferral
 	}
-	switch {
-	case refused != nil:
+	in := arrival{guard: g, request: &request, attempt: a}
+	var refused *Error
+	if a.work.identity, in.terms, refused = g.termsOf(ctx, &request); refused == nil {
+		a.id = a.work.identity.id.String()
+		refused = in.decide()
+	}
+
+	event := Event{Outcome: OutcomeReplayed, Operation: request.Operation, RecordID: a.id, Waited: a.waited, StoreTime: in.storeTime}
+	if refused != nil {
 		refused.RecordID = a.id
-		a.emit(Event{Outcome: OutcomeRefused, Code: refused.Code, Err: refused.cause})
+		event.Outcome, event.Code, event.Err = OutcomeRefused, refused.Code, refused.cause
+		g.emit(ctx, event)
 		return nil, refused
-	case a.replayed:
-		a.emit(Event{Outcome: OutcomeReplayed})
-	default:
-		a.start()
+	}
+	if expected := callOf(ctx); expected != nil {
+		expected.adopt(&a.work)
+	}
+	if in.claimed == nil {
+		g.emit(ctx, event)
+	} else {
+		in.claimed.storeTime = in.storeTime
+		a.start(in.claimed, request.Part)
 	}
 	return a, nil
 }
 
-func (a *Attempt) identify() *Error {
-	if refused := CheckKey(a.request.Key); refused != nil {
-		return refused
+// foresee returns what a request's downstream keys will derive from, before it has claimed its key.
+// A request that would be refused gets no keys, since an effect under them could be a second one.
+func (g *Guard) foresee(ctx context.Context, request *Request) (identity, [32]byte, *Error) {
+	who, t, refused := g.termsOf(ctx, request)
+	if refused != nil {
+		return who, [32]byte{}, refused
 	}
-	in := realmSource
-	if a.scope = a.request.Source; a.scope == "" {
-		in, a.scope = realmCaller, a.guard.config.Scope(a.ctx)
+	first := request.Fingerprint
+	s, err := g.records.read(who.id.String())
+	if err == nil && s != nil && s.state() != Unseen {
+		if t.judge(s, false) == decideReuse {
+			refused = keyReuse(t.differs(s), s.state())
+		}
+		first, err = who.firstOf(s, request)
 	}
-	if a.scope == "" {
-		return refusal(CodeNoCaller, nil)
+	if err != nil {
+		refused = refusal(CodeUnavailable, err)
 	}
-	a.identity = identify(in, a.scope, a.request.Key)
-	a.id = a.identity.id.String()
-	a.fingerprint = a.identity.keyed(&a.request.Fingerprint)
-	return nil
+	if refused != nil {
+		refused.RecordID = who.id.String()
+	}
+	return who, first, refused
 }
 
-// decide ends with a replay, a claim or a refusal. Of the twins in this process one leads,
+// firstOf returns the fingerprint of the attempt that first claimed a record that the request matches.
+func (i *identity) firstOf(s *sighting, request *Request) ([32]byte, error) {
+	if s == nil || s.first == (sealedFingerprint{}) {
+		return request.Fingerprint, nil
+	}
+	return i.openFingerprint(&s.first)
+}
+
+// decide ends with a replay, a claim or a refusal. Of the duplicates in this process one leads,
 // and calls the store; the rest follow what it sees.
-func (a *Attempt) decide() *Error {
-	if err := CheckRetention(a.retention()); err != nil {
-		return refusal(CodeUnavailable, err)
+func (in *arrival) decide() *Error {
+	id := in.attempt.work.identity.id
+	known := in.attempt.deferral.holding(id)
+	if value := in.guard.answers.get(id); value != nil {
+		known = must(sight(value))
 	}
-	if value := a.guard.answers.get(a.identity.id); value != nil {
-		s := must(sight(value))
-		return a.conclude(a.judge(s), s)
+	if known != nil {
+		return in.conclude(in.judge(known, false), known)
 	}
-	if a.guard.config.Reference != nil {
-		a.reference = a.guard.config.Reference(a.ctx)
+	if in.guard.config.Reference != nil {
+		in.reference = in.guard.config.Reference(in.attempt.ctx)
 	}
 	for {
-		f, leads := a.guard.flights.join(a.identity.id)
+		f, leads := in.guard.flights.join(id)
 		if leads {
-			return a.lead(f)
+			return in.lead(f)
 		}
 		if f == nil {
 			return refusal(CodeInProgress, nil)
 		}
-		if refused := a.follow(f); refused != nil || a.replayed {
+		if refused, decided := in.follow(f); decided {
 			return refused
 		}
 	}
 }
 
 // lead asks the store until the matter is decided. A claim keeps the flight until its work ends.
-func (a *Attempt) lead(f *flight) *Error {
+func (in *arrival) lead(f *flight) *Error {
 	defer func() {
-		if a.flight == nil {
+		if in.claimed == nil {
 			f.end()
 		}
 	}()
 	var s *sighting
-	for next := verdictRun; ; {
-		if err := a.ctx.Err(); err != nil {
+	for next := decideRun; ; {
+		if err := in.attempt.ctx.Err(); err != nil {
 			return refusal(CodeUnavailable, err)
 		}
 		var err error
-		if next == verdictRun {
-			s, err = a.claim(s)
+		began := time.Now()
+		if next == decideRun {
+			s, err = in.claim(s)
 		} else {
-			s, err = a.look()
+			s, err = in.look()
 		}
-		switch {
+		switch in.storeTime += time.Since(began); {
 		case errors.Is(err, errRaced):
-			s, next = nil, verdictRun
+			s, next = nil, decideRun
 			continue
 		case err != nil:
 			f.show(nil, err)
 			return refusal(CodeUnavailable, err)
 		case s == nil:
-			a.flight = f
-			f.show(&sighting{record: a.last, left: a.last.ttl(), at: a.claimed}, nil)
+			w := in.claimed
+			w.flight = f
+			f.show(&sighting{record: w.last, left: w.last.ttl(), at: w.claimed}, nil)
 			return nil
 		}
 
-		switch next = a.judge(s); next {
-		case verdictRun, verdictLook:
-		case verdictWait:
+		switch next = in.judge(s, in.guard.records.recovering()); {
+		case next.final():
+			f.show(s, nil)
+			return in.conclude(next, s)
+		case next == decideWait:
 			f.show(s, nil)
 			// Polling slows as the wait grows, so it adds at most an eighth to it.
-			if !a.wait(nil, min(max(a.waited/8, 2*time.Millisecond), 100*time.Millisecond)) {
+			if !in.wait(nil, min(max(in.attempt.waited/8, 2*time.Millisecond), 100*time.Millisecond)) {
 				return refusal(CodeInProgress, nil)
 			}
-		default:
-			f.show(s, nil)
-			return a.conclude(next, s)
 		}
 	}
 }
 
-// follow takes the leader's findings. It returns with neither a refusal nor a replay if the flight ends undecided.
-func (a *Attempt) follow(f *flight) *Error {
+// follow takes the leader's findings, until they decide this call or the flight ends.
+func (in *arrival) follow(f *flight) (refused *Error, decided bool) {
 	defer f.leave()
 	for {
 		s, changed, err := f.latest()
 		if err != nil {
-			return refusal(CodeUnavailable, err)
+			return refusal(CodeUnavailable, err), true
 		}
-		next := verdictLook
+		next := decideLook
 		if s != nil {
-			next = a.judge(s)
+			next = in.judge(s, in.guard.records.recovering())
 		}
 		switch {
-		case next != verdictRun && next != verdictLook && next != verdictWait:
-			return a.conclude(next, s)
+		case next.final():
+			return in.conclude(next, s), true
 		case changed == nil:
-			return nil
-		case next != verdictWait:
+			return nil, false
+		case next != decideWait:
 			<-changed // The leader is in a store call, which is bounded.
-		case !a.wait(changed, forever):
-			return refusal(CodeInProgress, nil)
+		case !in.wait(changed, forever):
+			return refusal(CodeInProgress, nil), true
 		}
 	}
 }
 
-// wait pauses for a running twin until changed closes or most has passed.
+// wait pauses for a running duplicate until changed closes or most has passed.
 // It reports false if the request's wait is used up or its caller has gone.
-func (a *Attempt) wait(changed <-chan struct{}, most time.Duration) bool {
-	left := a.request.Wait - a.waited
+func (in *arrival) wait(changed <-chan struct{}, most time.Duration) bool {
+	a := in.attempt
+	left := in.request.Wait - a.waited
 	if left <= 0 {
 		return false
 	}
@@ -194,25 +204,26 @@ func (a *Attempt) wait(changed <-chan struct{}, most time.Duration) bool {
 	return a.ctx.Err() == nil
 }
 
-// conclude carries out a verdict that needs no more from the store.
-func (a *Attempt) conclude(v verdict, s *sighting) *Error {
-	switch {
-	case v == verdictReuse:
-		refused := refusal(CodeKeyReuse, nil)
-		refused.State = s.state()
-		return refused
-	case v == verdictUnknown:
+// conclude carries out a final decision.
+func (in *arrival) conclude(d decision, s *sighting) *Error {
+	switch d {
+	case decideReuse:
+		return keyReuse(in.differs(s), s.state())
+	case decideWithhold:
+		return resultUnavailable(s.state())
+	case decideUnknown:
 		return refusal(CodeOutcomeUnknown, nil)
-	case v == verdictTooSoon:
+	case decideTooSoon:
 		return refusal(CodeUnavailable, errRecovering)
-	case len(s.sealed) == 0:
-		return refusal(CodeResultUnavailable, nil)
 	}
-	answer, err := a.open(&s.record)
+	a := in.attempt
+	answer, err := in.guard.open(&a.work.identity, &s.record)
+	if err == nil {
+		a.work.first, err = a.work.identity.firstOf(s, in.request)
+	}
 	if err != nil {
 		return refusal(CodeUnavailable, err)
 	}
-	a.replayed, a.started = true, s.started
-	a.result = Result{Answer: answer, Failed: s.phase == phaseFailed}
+	a.started, a.result = s.started, Result{Answer: answer, Failed: s.phase == phaseFailed}
 	return nil
 }

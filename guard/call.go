@@ -8,15 +8,37 @@ import (
 	"time"
 )
 
+// This file is what guarded work sees.
+
+// work is what the contexts of one attempt share: where its downstream keys come from, and what it has said of its effects.
+type work struct {
+	identity identity
+	first    [32]byte // the first attempt's fingerprint
+	// provisional says that no attempt stands behind it: the call has no key, or has not claimed it yet.
+	provisional bool
+
+	keyTaken, noEffect, hadEffect atomic.Bool
+}
+
+func (w *work) changedNothing() bool { return w.noEffect.Load() && !w.hadEffect.Load() }
+
+func (w *work) startOver() {
+	if !w.noEffect.Swap(false) {
+		w.hadEffect.Store(true)
+	}
+}
+
 // call is what [DownstreamKey] and [NoEffect] find in a context.
 type call struct {
 	context.Context
-	keyed *Attempt // nil without a key
-	part  func(context.Context) string
-	inner atomic.Pointer[Attempt] // the first attempt begun under this call
+	part func(context.Context) string
 
-	once   sync.Once
-	random string
+	// guard and request are set if the call is keyed and its attempt is still to begin.
+	guard   *Guard
+	request *Request
+
+	mu   sync.Mutex // guards work
+	work *work      // until there is an attempt, it is made when a key is first asked for
 }
 
 type callKey struct{}
@@ -28,19 +50,75 @@ func (c *call) Value(key any) any {
 	return c.Context.Value(key)
 }
 
-// work is a keyed call, which has its request's values and not its cancellation.
+func callOf(ctx context.Context) *call {
+	c, _ := ctx.Value(callKey{}).(*call)
+	return c
+}
+
+// detached is a keyed call, which has its request's values and not its cancellation.
 // context.WithoutCancel would do, but it allocates for each value that is looked up through it.
-type work struct{ call }
+type detached struct{ call }
 
-func (*work) Deadline() (time.Time, bool) { return time.Time{}, false }
-func (*work) Done() <-chan struct{}       { return nil }
-func (*work) Err() error                  { return nil }
+func (*detached) Deadline() (time.Time, bool) { return time.Time{}, false }
+func (*detached) Done() <-chan struct{}       { return nil }
+func (*detached) Err() error                  { return nil }
 
-// WithCall marks where an adapter starts on one unit of work. If the work has no key, [DownstreamKey] still
-// repeats itself within it. If it has one, [NoEffect] reaches the attempt from outside [Attempt.Context] too.
-// part is as in [Request].
+// Unkeyed returns a context that is a call of its own, with no key. It is for jobs and unit tests that run code which
+// asks for a [DownstreamKey]. Nothing guards such a call: each one gets new keys, so running it again repeats its effects.
+func Unkeyed(ctx context.Context) context.Context { return &call{Context: ctx} }
+
+// WithCall marks where an adapter starts on work that has no key of its own. Under an attempt, as when a guarded HTTP
+// handler serves GraphQL, the work is a part of that attempt. part is as in [Request].
 func WithCall(ctx context.Context, part func(context.Context) string) context.Context {
-	return &call{Context: ctx, part: part}
+	c := &call{Context: ctx, part: part}
+	if outer := callOf(ctx); outer != nil && outer.partOf(ctx) == "" {
+		c.work = outer.attempt()
+	}
+	return c
+}
+
+// Expect marks where an adapter starts on a keyed call, if the application's code runs before [Guard.Begin], as
+// GraphQL directives do. That code then gets the request's downstream keys, and its [NoEffect] reaches the attempt.
+// If it asks for a key that the request may not have, [DownstreamKey] panics with the [*Error], which the adapter recovers.
+func (g *Guard) Expect(ctx context.Context, request *Request) context.Context {
+	return &call{Context: ctx, part: request.Part, guard: g, request: request}
+}
+
+// attempt returns the work of the call's attempt, or nil if it has none.
+func (c *call) attempt() *work {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.work == nil || c.work.provisional {
+		return nil
+	}
+	return c.work
+}
+
+// adopt joins a call that was expected with the attempt that has now begun.
+func (c *call) adopt(w *work) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.request != nil && (c.work == nil || c.work.provisional) {
+		w.keyTaken.Store(c.work != nil)
+		c.work = w
+	}
+}
+
+func (c *call) keys(ctx context.Context) *work {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.work != nil:
+	case c.request != nil:
+		who, first, refused := c.guard.foresee(ctx, c.request)
+		if refused != nil {
+			panic(refused)
+		}
+		c.work = &work{identity: who, first: first, provisional: true}
+	default:
+		c.work = &work{identity: identify(realmCaller, "", rand.Text()), provisional: true}
+	}
+	return c.work
 }
 
 func (c *call) partOf(ctx context.Context) string {
@@ -50,55 +128,32 @@ func (c *call) partOf(ctx context.Context) string {
 	return c.part(ctx)
 }
 
-func (a *Attempt) enterCall(ctx context.Context) context.Context {
-	if outer, ok := ctx.Value(callKey{}).(*call); ok {
-		outer.inner.CompareAndSwap(nil, a)
-	}
-	a.call.Context, a.call.keyed, a.call.part = ctx, a, a.request.Part
-	return &a.call
-}
-
-// Again is [Attempt.Context] for work that the application's own middleware starts over within one attempt,
-// with the values of ctx. The attempt then has no effect only if each start called [NoEffect].
-func (a *Attempt) Again(ctx context.Context) context.Context {
-	if !a.noEffect.Swap(false) {
-		a.hadEffect.Store(true)
-	}
-	deadline, _ := a.ctx.Deadline()
-	again, cancel := context.WithDeadline(&work{call{Context: ctx, keyed: a, part: a.request.Part}}, deadline)
-	context.AfterFunc(a.ctx, cancel)
-	return again
-}
-
 // DownstreamKey returns the key for one step of the guarded work, to hand to a payment processor or
 // put in a unique column. It has 57 characters, and starts with the record's id.
 //
 // It is the same for every attempt of one request, for ever, and differs by scope, key, fingerprint and step.
 // Each nested GraphQL resolver has its own. In a call without a key it is random for that call, so the work needs no second path.
+//
+// It panics if ctx belongs to no call, because a key made up there would repeat the effect on a retry.
 func DownstreamKey(ctx context.Context, step string) string {
-	c, ok := ctx.Value(callKey{}).(*call)
-	if !ok {
-		c = &call{}
+	c := callOf(ctx)
+	if c == nil {
+		panic("guard.DownstreamKey: this context belongs to no call, so a retry would get another key and repeat the effect. " +
+			"Pass the context of the mutation's resolver or of the guarded handler, and not a dataloader's or context.Background(). " +
+			"In a job or a unit test, make a call with guard.Unkeyed(ctx).")
 	}
-	if c.keyed != nil {
-		return c.keyed.identity.downstreamKey(&c.keyed.request.Fingerprint, c.partOf(ctx), step)
-	}
-	c.once.Do(func() { c.random = rand.Text() })
-	random := identify(realmCaller, "", c.random)
-	return random.downstreamKey(&[32]byte{}, c.partOf(ctx), step)
+	w := c.keys(ctx)
+	w.keyTaken.Store(true)
+	return w.identity.downstreamKey(&w.first, c.partOf(ctx), step)
 }
 
 // NoEffect says that this attempt changed nothing, whatever it goes on to return: a retry may run,
 // with the same input or a corrected one. After a rerun it only restores what the earlier attempt left.
 // It does nothing in a call without a key, or in a nested GraphQL resolver, which cannot speak for the others.
 func NoEffect(ctx context.Context) {
-	c, ok := ctx.Value(callKey{}).(*call)
-	if !ok || c.partOf(ctx) != "" {
-		return
-	}
-	if c.keyed != nil {
-		c.keyed.noEffect.Store(true)
-	} else if inner := c.inner.Load(); inner != nil {
-		inner.noEffect.Store(true)
+	if c := callOf(ctx); c != nil && c.partOf(ctx) == "" {
+		if w := c.attempt(); w != nil {
+			w.noEffect.Store(true)
+		}
 	}
 }

@@ -19,7 +19,7 @@ func TestClaimFromAnInstanceWhoseClockIsAnHourOff(t *testing.T) {
 			g, err := New(Config{Store: memstore.New(), Scope: func(context.Context) string { return "ada" }})
 			require.NoError(t, err)
 			claim := record{phase: phaseClaimed, started: time.Now().Add(skew).UnixMilli(), lease: 1500 * time.Millisecond, keep: keepUnknown}
-			_, err = g.put(identify(realmCaller, "ada", "key").id.String(), nil, claim.encode(), claim.ttl())
+			_, err = g.records.put(identify(realmCaller, "ada", "key").id.String(), nil, claim.encode(), claim.ttl())
 			require.NoError(t, err)
 			for _, want := range []State{Running, Unknown} {
 				time.Sleep(time.Second)

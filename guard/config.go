@@ -18,10 +18,15 @@ type Config struct {
 	// Store keeps the records. Every instance of the application must use the same one.
 	Store store.Store
 
-	// Scope returns the caller's stable identity, such as an account id. Keys of different scopes never meet.
-	// It must not be a credential, nor wider than those who may see the same data.
-	// An empty scope refuses keyed calls.
+	// Scope returns the caller's stable identity, which decides what is a duplicate: keys of different scopes never
+	// meet. Give the tenant and the user together, and never a credential. Its text must not change between deploys,
+	// since a key that is sent under a new scope runs again. An empty scope refuses keyed calls.
 	Scope func(context.Context) string
+
+	// Rights describes what the caller may see, such as the user and the role. Once a key has an answer, a retry
+	// with other rights runs nothing and gets [CodeResultUnavailable]. A replay runs no resolver, so set this if
+	// resolvers check permissions, or if several people share a scope. Only a keyed hash of it is stored.
+	Rights func(context.Context) string
 
 	// Retention is how long an answer is kept after it is settled. Make it longer than any client retries.
 	// The default is 24 hours.
@@ -38,7 +43,7 @@ type Config struct {
 	// The default is 4 MiB.
 	MaxAnswerBytes int
 
-	// Reference returns text, such as a trace id, that a record shows in clear until it is settled.
+	// Reference returns text, such as a trace id, that a record shows in clear unless it has an answer.
 	Reference func(context.Context) string
 
 	// Logger gets an event for each outcome. The default is zerolog's global logger, for warnings and errors.
@@ -49,10 +54,6 @@ type Config struct {
 }
 
 const (
-	// storeTimeout bounds each store call, and so how long an outage takes to report.
-	storeTimeout = 2 * time.Second
-	// retryPause is the longest pause between tries of a failed write.
-	retryPause = 500 * time.Millisecond
 	// keepUnknown is the least time for which an unknown outcome is kept, so that someone can look into it.
 	keepUnknown = 7 * 24 * time.Hour
 	// keepFree is how long a freed key's marker lives: as long as TCP may go on re-sending a delayed claim.

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"slices"
 	"sync"
 )
 
@@ -16,7 +17,7 @@ type Deferral struct {
 type deferralKey struct{}
 
 // Defer is for an application that commits after the guarded work has returned, such as around a whole
-// GraphQL operation. Without it, an order that was rolled back would be replayed as a success.
+// GraphQL operation. It tells the guard how the transaction ended, so that work that was rolled back can run again.
 // Work begun under the returned context counts as running until the deferral is decided.
 func Defer(ctx context.Context) (context.Context, *Deferral) {
 	d := &Deferral{}
@@ -24,20 +25,14 @@ func Defer(ctx context.Context) (context.Context, *Deferral) {
 }
 
 // Commit settles the answers. Call it once the transaction has committed.
-func (d *Deferral) Commit() {
-	d.decide(func(a *Attempt) { a.settle(a.result) })
-}
+func (d *Deferral) Commit() { d.decide(func(a *Attempt) { a.settle(a.result) }) }
 
 // Rollback lets retries run. Call it only if the transaction rolled back and the work had no effect outside it
-// that lacks a [DownstreamKey].
-func (d *Deferral) Rollback() {
-	d.decide(func(a *Attempt) { a.end(OutcomeNoEffect, a.rolledBack()) })
-}
+// that lacks a [DownstreamKey]. If the work took one, the key stays bound to its input, and a retry gets the same one.
+func (d *Deferral) Rollback() { d.decide((*Attempt).rollBack) }
 
 // Close marks the outcomes unknown, which is right after a panic or a failed commit. Always defer it.
-func (d *Deferral) Close() {
-	d.decide(func(a *Attempt) { a.end(OutcomeNoAnswer, a.unknown()) })
-}
+func (d *Deferral) Close() { d.decide((*Attempt).abandon) }
 
 func (d *Deferral) decide(decision func(*Attempt)) {
 	d.mu.Lock()
@@ -46,8 +41,16 @@ func (d *Deferral) decide(decision func(*Attempt)) {
 		d.decision, d.attempts = decision, nil
 	}
 	d.mu.Unlock()
-	for _, a := range attempts {
-		decision(a)
+	switch len(attempts) {
+	case 0:
+	case 1:
+		decision(attempts[0])
+	default: // Concurrent writes share a round trip.
+		var all sync.WaitGroup
+		for _, a := range attempts {
+			all.Go(func() { decision(a) })
+		}
+		all.Wait()
 	}
 }
 
@@ -61,4 +64,22 @@ func (d *Deferral) add(a *Attempt) {
 	if decision != nil {
 		decision(a)
 	}
+}
+
+// holding returns the answer that is held back for a key, or nil. A second use of the key under the same deferral
+// must take that answer, because it could only wait for a decision that comes after it.
+func (d *Deferral) holding(id recordID) *sighting {
+	if d == nil {
+		return nil
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	at := slices.IndexFunc(d.attempts, func(a *Attempt) bool {
+		return a.writer.id == id && !a.ended.Load() && !a.work.changedNothing()
+	})
+	if at < 0 {
+		return nil
+	}
+	a := d.attempts[at]
+	return &sighting{record: a.sealed(a.result)}
 }

@@ -25,12 +25,49 @@ const (
 )
 
 var messages = map[Code]string{
-	CodeNoCaller:          "An idempotency key needs a known caller. Sign in and send the request again.",
-	CodeKeyReuse:          "This idempotency key belongs to a different request. Send that request unchanged, or use a new key for a new one.",
-	CodeInProgress:        "The request with this idempotency key is still running. Retry with the same key.",
-	CodeUnavailable:       "Idempotency keys cannot be checked now, so this attempt did not run. Retry with the same key.",
-	CodeOutcomeUnknown:    "The request with this idempotency key began and left no answer. Find out whether it took effect before using a new key.",
-	CodeResultUnavailable: "The request with this idempotency key ran, but its answer was not kept. Query for the result.",
+	CodeNoCaller:       "An idempotency key needs a known caller. Sign in and send the request again.",
+	CodeInProgress:     "The request with this idempotency key is still running. Retry with the same key.",
+	CodeUnavailable:    "Idempotency keys cannot be checked now, so this attempt did not run. Retry with the same key.",
+	CodeOutcomeUnknown: "The request with this idempotency key began and left no answer. Find out whether it took effect before using a new key.",
+}
+
+// Difference is how a request differs from the one that owns its key.
+type Difference string
+
+// The differences.
+const (
+	DiffersInOperation Difference = "operation"
+	DiffersInInput     Difference = "input"
+	DiffersInSelection Difference = "selection"
+
+	differsSomehow Difference = ""  // A record of format 1 cannot tell.
+	same           Difference = "=" // It never leaves the guard.
+)
+
+var differences = map[Difference]string{
+	DiffersInOperation: "for another operation",
+	DiffersInInput:     "with other input",
+	DiffersInSelection: "with another selection of fields",
+	differsSomehow:     "with a different request",
+}
+
+var progress = map[State]string{
+	Running:   "is still running",
+	Completed: "has run",
+	Failed:    "ran and failed, perhaps after taking effect",
+	Unknown:   "began, and may have taken effect",
+}
+
+func keyReuse(differs Difference, state State) *Error {
+	return &Error{Code: CodeKeyReuse, Differs: differs, State: state, Message: fmt.Sprintf(
+		"This idempotency key was first sent %s. That request %s. To retry it, send it unchanged. A new key would run the work again.",
+		differences[differs], progress[state])}
+}
+
+func resultUnavailable(state State) *Error {
+	return &Error{Code: CodeResultUnavailable, State: state, Message: fmt.Sprintf(
+		"The request with this idempotency key %s, but its response was not kept or is not this caller's to see. Query for the result.",
+		progress[state])}
 }
 
 // ErrShuttingDown is the cause of a [CodeUnavailable] that comes from [Guard.Shutdown] rather than from the store.
@@ -42,8 +79,10 @@ type Error struct {
 	Message string
 	// RecordID names the key's record for an operator. It is empty if the key or the caller was unusable.
 	RecordID string
-	// State is that of the request that owns the key, with [CodeKeyReuse].
+	// State is that of the request that owns the key, with [CodeKeyReuse] and [CodeResultUnavailable].
 	State State
+	// Differs says how this request differs from that one, with [CodeKeyReuse]. It is empty if the record cannot tell.
+	Differs Difference
 
 	cause error
 }

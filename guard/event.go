@@ -15,7 +15,7 @@ const (
 	OutcomeAnswered Outcome = "answered"  // the work ran and answered
 	OutcomeFailed   Outcome = "failed"    // the work ran and failed
 	OutcomeNoEffect Outcome = "no_effect" // the work changed nothing, or was rolled back
-	OutcomeNoAnswer Outcome = "no_answer" // the work panicked or timed out
+	OutcomeNoAnswer Outcome = "no_answer" // the work panicked or timed out, or its response was cut short
 	OutcomeReplayed Outcome = "replayed"  // the caller got an earlier answer or failure
 	OutcomeRefused  Outcome = "refused"   // the caller got an Error
 )
@@ -26,6 +26,8 @@ const (
 	OutcomeWriteDelayed Outcome = "write_delayed" // a write failed, and is retried in the background
 	OutcomeWriteLanded  Outcome = "write_landed"  // a delayed write is done
 	OutcomeWriteDropped Outcome = "write_dropped" // a delayed write was given up
+
+	OutcomeAnswerDropped Outcome = "answer_dropped" // a delayed write goes on without its answer
 )
 
 // These are an operator's verdicts.
@@ -53,7 +55,7 @@ func (e Event) level() zerolog.Level {
 	switch {
 	case e.Outcome == OutcomeNoAnswer, e.Outcome == OutcomeWriteDropped:
 		return zerolog.ErrorLevel
-	case e.Outcome == OutcomeLeaseLost, e.Outcome == OutcomeWriteDelayed,
+	case e.Outcome == OutcomeLeaseLost, e.Outcome == OutcomeWriteDelayed, e.Outcome == OutcomeAnswerDropped,
 		e.Outcome == OutcomeReleased, e.Outcome == OutcomeResolved,
 		e.Code == CodeUnavailable, e.Code == CodeOutcomeUnknown:
 		return zerolog.WarnLevel

@@ -69,7 +69,7 @@ func TestFormat1IdsAndDownstreamKeys(t *testing.T) {
 	}
 }
 
-// Whatever bytes a record holds, a HOLD request runs only over a free marker, and replays only what was sealed for it.
+// Whatever bytes a record holds, a HOLD request runs only over a free or rolled-back one, and replays only what was sealed for it.
 func FuzzRecord(f *testing.F) {
 	records := goldenRecords(f)
 	for _, g := range records {
@@ -82,7 +82,7 @@ func FuzzRecord(f *testing.F) {
 			_, err := i.Create(t.Context(), records[0].id, append([]byte{}, value...), time.Hour)
 			require.NoError(t, err)
 			if got := i.try(hold("a")); got == "ran" {
-				assert.Equal(t, []byte{1, 1}, value[:2])
+				assert.True(t, value[1] == 1 || value[2]&4 != 0)
 			} else {
 				assert.Contains(t, []string{
 					unavailable, keyReuse, inProgress, outcomeUnknown, resultUnavailable, "order", "boom", strings.Repeat("line", 1000),

@@ -10,20 +10,17 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/klauspost/compress/zstd"
 )
 
 // Guard is the engine. It is safe for concurrent use, and one serves a whole application.
 type Guard struct {
-	config   Config
-	flights  flights
-	answers  answerCache
-	backlog  backlog
-	failed   atomic.Pointer[time.Time] // when a store call last did
-	deadline atomic.Pointer[sharedDeadline]
+	config  Config
+	records access
+	flights flights
+	answers answerCache
+	backlog backlog
 
 	compressor   func() *zstd.Encoder
 	decompressor func() *zstd.Decoder
@@ -42,6 +39,7 @@ func New(config Config) (*Guard, error) {
 	}
 	return &Guard{
 		config:  config,
+		records: access{store: config.Store, turn: make(chan struct{}, 1)},
 		flights: flights{byID: map[recordID]*flight{}},
 		answers: answerCache{byID: map[recordID]cachedAnswer{}},
 		backlog: backlog{stop: make(chan struct{})},
@@ -96,22 +94,4 @@ func (g *Guard) leave() {
 	if g.active--; g.active == 0 && g.closing {
 		close(g.drained)
 	}
-}
-
-// storeContext is clean of the request's values: a transaction in them must not capture a record.
-// Calls that start close together share one, which saves each a timer.
-func (g *Guard) storeContext() context.Context {
-	if shared := g.deadline.Load(); shared != nil && time.Since(shared.made) < storeTimeout/40 {
-		return shared.ctx
-	}
-	shared := &sharedDeadline{made: time.Now()}
-	shared.ctx, shared.cancel = context.WithTimeout(context.Background(), storeTimeout)
-	g.deadline.Store(shared)
-	return shared.ctx
-}
-
-type sharedDeadline struct {
-	ctx    context.Context
-	cancel context.CancelFunc // never called: the context ends by itself
-	made   time.Time
 }

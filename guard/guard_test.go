@@ -67,7 +67,7 @@ func TestDamagedRecordIsNeverTreatedAsAbsent(t *testing.T) {
 			return second.try(rerun("a"))
 		}
 		assert.Equal(t, unavailable, replaced([]byte("garbage")))
-		assert.Equal(t, unavailable, replaced(append([]byte{2}, good[1:]...)), "a newer format")
+		assert.Equal(t, unavailable, replaced(append([]byte{3}, good[1:]...)), "a newer format")
 		assert.Equal(t, unavailable, replaced(append(bytes.Clone(good), 0)))
 		for size := range good {
 			assert.Contains(t, []string{unavailable, resultUnavailable}, replaced(good[:size]))

@@ -29,17 +29,18 @@ type Status struct {
 
 // Lookup returns the status of one of the caller's own keys, never its answer. Any error is an [*Error].
 func (g *Guard) Lookup(ctx context.Context, key string) (Status, error) {
-	a := &Attempt{guard: g, request: Request{Key: key}, ctx: ctx}
-	if refused := a.identify(); refused != nil {
+	who, _, refused := g.identifyCaller(ctx, key, "")
+	if refused != nil {
 		return Status{}, refused
 	}
-	s, err := g.read(a.id)
+	id := who.id.String()
+	s, err := g.records.read(id)
 	if err != nil {
 		refused := refusal(CodeUnavailable, err)
-		refused.RecordID = a.id
+		refused.RecordID = id
 		return Status{}, refused
 	}
-	return s.status(a.id), nil
+	return s.status(id), nil
 }
 
 func (s *sighting) status(id string) Status {

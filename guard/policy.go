@@ -1,11 +1,9 @@
 package guard
 
-import (
-	"cmp"
-	"time"
-)
+import "time"
 
 // This file is the whole policy: what a retry gets, and what an attempt leaves behind.
+// It is a state machine over records. It calls no store, holds no lock and sees no request context.
 
 // forever is the rerun window of inbound events, which are lost if they are not run again.
 const forever = 100 * 365 * 24 * time.Hour
@@ -38,127 +36,154 @@ func (s *sighting) state() State {
 	}
 }
 
-type verdict int
+// terms are what the policy knows of one request.
+type terms struct {
+	marks
+	labels
+	shaped                     bool
+	retention, lease, rerunFor time.Duration
+}
+
+type decision int
 
 const (
-	verdictRun     verdict = iota // claim the key
-	verdictLook                   // the TTL decides, so read it
-	verdictWait                   // a twin is running
-	verdictReplay                 // give the stored answer or failure
-	verdictReuse                  // the key belongs to another request
-	verdictUnknown                // an attempt left no answer
-	verdictTooSoon                // the lease may have lapsed only because the store was down
+	decideRun      decision = iota // claim the key
+	decideLook                     // the TTL decides, so read it
+	decideWait                     // a duplicate is running
+	decideReplay                   // give the stored answer or failure
+	decideWithhold                 // the answer was not kept, or was made for a caller with other rights
+	decideReuse                    // the key belongs to another request
+	decideUnknown                  // an attempt left no answer
+	decideTooSoon                  // the lease may have lapsed only because the store was down
 )
 
-// judge says what this attempt gets, given the record that an earlier one left.
-func (a *Attempt) judge(s *sighting) verdict {
-	rerunFor := min(s.rerunFor, a.rerunFor()) // both the record and today's request must allow it
+// final reports whether a decision needs no more from the store.
+func (d decision) final() bool { return d > decideWait }
+
+// judge says what a request gets, given the record that an earlier one left.
+func (t *terms) judge(s *sighting, storeRecovering bool) decision {
+	rerunFor := min(s.rerunFor, t.rerunFor) // Both the record and today's request must allow a rerun.
+	if s.flags&flagRolledBack != 0 {
+		rerunFor = s.rerunFor
+	}
 	if !s.timed() && (s.phase == phaseClaimed || s.phase == phaseFailed && rerunFor > 0) {
-		return verdictLook
+		return decideLook
 	}
-	switch state := s.state(); {
+	mayRerun := s.currentAge() < rerunFor
+	switch state, differs := s.state(), t.differs(s); {
 	case state == Unseen:
-		return verdictRun
-	case s.fingerprint != a.fingerprint:
-		return verdictReuse
+		return decideRun
+	case differs != same && (differs != DiffersInSelection || !mayRerun):
+		return decideReuse
 	case state == Running:
-		return verdictWait
-	case state == Completed:
-		return verdictReplay
-	case s.lease > 0 && a.guard.recovering():
-		return verdictTooSoon
-	case s.currentAge() < rerunFor:
-		return verdictRun
-	case state == Failed:
-		return verdictReplay
+		return decideWait
+	case s.lease > 0 && storeRecovering:
+		return decideTooSoon
+	case mayRerun:
+		return decideRun
+	case state == Unknown:
+		return decideUnknown
+	case len(s.sealed) == 0, s.intent != digest{} && s.rights != t.rights:
+		return decideWithhold
 	default:
-		return verdictUnknown
+		return decideReplay
 	}
 }
 
-func (a *Attempt) retention() time.Duration {
-	return cmp.Or(a.request.Retention, a.guard.config.Retention)
-}
-
-func (a *Attempt) lease() time.Duration {
-	if a.request.Lease < minLease {
-		return a.guard.config.Lease
-	}
-	return min(a.request.Lease, a.guard.config.Lease)
-}
-
-func (a *Attempt) rerunFor() time.Duration {
+// differs compares a request with the one that owns the key.
+func (t *terms) differs(s *sighting) Difference {
 	switch {
-	case a.request.Source != "":
-		return forever
-	case a.request.Rerun:
-		return a.retention()
+	case s.exact == t.exact:
+		return same
+	case s.intent == digest{}:
+		return differsSomehow
+	case s.intent == t.intent && t.shaped:
+		return DiffersInSelection
+	case s.intent == t.intent:
+		return same
+	case s.target != t.target:
+		return DiffersInOperation
 	default:
-		return 0
+		return DiffersInInput
 	}
 }
 
-// isRerun reports whether the attempt took over from one that may have had an effect.
-func (a *Attempt) isRerun() bool { return a.earlier != nil && a.earlier.phase != phaseFree }
+// tenure is one attempt's hold on a key, from which each record that it writes follows.
+type tenure struct {
+	terms
+	first   sealedFingerprint
+	earlier *sighting // what the claim replaced, if that attempt may have had an effect
+	claimed time.Time
+}
+
+func (t *tenure) started() int64 {
+	if t.earlier != nil {
+		return t.earlier.started
+	}
+	return t.claimed.UnixMilli()
+}
 
 // running is the record of work in progress.
-func (a *Attempt) running() record {
-	r := a.unknown()
-	r.lease = a.lease().Truncate(time.Millisecond)
+func (t *tenure) running() record {
+	r := t.unknown()
+	r.lease = t.lease.Truncate(time.Millisecond)
 	return r
 }
 
 // unknown is the record of work that left no answer.
-func (a *Attempt) unknown() record {
-	r := a.base(phaseClaimed, max(a.retention(), keepUnknown))
-	r.operation, r.scope, r.reference = a.request.Operation, a.scope, a.reference
-	return r
-}
+func (t *tenure) unknown() record { return t.base(phaseClaimed, max(t.retention, keepUnknown)) }
 
-// settled is the record of work that answered or failed.
-func (a *Attempt) settled(result Result) record {
-	r := a.base(phaseFailed, a.retention())
-	if !result.Failed {
-		r.phase, r.age, r.rerunFor = phaseAnswered, 0, 0
+// settled is the record of work that answered or failed, before its answer is sealed into it.
+func (t *tenure) settled(failed bool) record {
+	r := t.base(phaseFailed, t.retention)
+	if failed {
+		return r
 	}
-	if len(result.Answer) <= a.guard.config.MaxAnswerBytes {
-		a.seal(&r, result.Answer)
+	// Nearly every record in a store is an answer, so it keeps only what a retry needs.
+	r.phase, r.age, r.rerunFor, r.labels = phaseAnswered, 0, 0, labels{}
+	if r.first.digest == r.exact {
+		r.first = sealedFingerprint{}
 	}
 	return r
 }
 
 // undone is the record of an attempt that changed nothing: the earlier record again, or a free key.
-func (a *Attempt) undone() record {
-	if !a.isRerun() {
+func (t *tenure) undone() record {
+	if t.earlier == nil {
 		return record{phase: phaseFree, keep: keepFree}
 	}
-	r, passed := a.earlier.record, time.Since(a.earlier.at)
-	r.age, r.lease, r.keep = a.earlier.currentAge()+passed, 0, max(a.earlier.left-passed, time.Second)
+	r, passed := t.earlier.record, time.Since(t.earlier.at)
+	r.age, r.lease, r.keep = t.earlier.currentAge()+passed, 0, max(t.earlier.left-passed, time.Second)
 	return r
 }
 
-// rolledBack is the record of an answer whose transaction did not commit. Under RERUN the work may have had
-// keyed effects outside the transaction, so the key stays bound to its input.
-func (a *Attempt) rolledBack() record {
-	if a.rerunFor() > 0 {
-		return a.unknown()
+// rolledBack is the record of an answer whose transaction did not commit. An effect under a downstream key
+// outlives the transaction, so a key that gave one out stays bound to its request, which may run again.
+func (t *tenure) rolledBack(keyTaken bool) record {
+	r := t.unknown()
+	switch {
+	case t.rerunFor > 0:
+		return r
+	case !keyTaken || t.earlier != nil:
+		return t.undone()
 	}
-	return a.undone()
+	r.flags, r.rerunFor = flagRolledBack, t.retention
+	return r
 }
 
-// released is the record after an operator has found that the work did not happen.
-func (*sighting) released() record { return record{phase: phaseFree, keep: keepFree} }
-
-// resolved is the record after an operator has found that it did: answered, with no answer to give.
-func (s *sighting) resolved() record {
-	return record{phase: phaseAnswered, fingerprint: s.fingerprint, started: s.started, keep: max(s.left, keepUnknown).Truncate(time.Millisecond)}
-}
-
-func (a *Attempt) base(p phase, keep time.Duration) record {
-	r := record{phase: p, fingerprint: a.fingerprint, started: a.started, keep: keep.Truncate(time.Millisecond)}
-	r.age, r.rerunFor = time.Since(a.claimed), a.rerunFor()
-	if a.isRerun() {
-		r.age, r.rerunFor = r.age+a.earlier.currentAge(), min(r.rerunFor, a.earlier.rerunFor)
+func (t *tenure) base(p phase, keep time.Duration) record {
+	r := record{phase: p, marks: t.marks, first: t.first, labels: t.labels, started: t.started(), keep: keep.Truncate(time.Millisecond)}
+	r.age, r.rerunFor = time.Since(t.claimed), t.rerunFor
+	if t.earlier != nil {
+		r.age, r.rerunFor = r.age+t.earlier.currentAge(), min(r.rerunFor, t.earlier.rerunFor)
 	}
 	return r
+}
+
+// decided is the record after an operator's verdict: a free key, or an answered one with no answer to give.
+func (s *sighting) decided(p phase, v Verdict) record {
+	return record{
+		phase: p, flags: flagVerdict, verdict: &v, marks: s.marks, labels: s.labels, started: s.started,
+		keep: max(s.left, keepUnknown).Truncate(time.Millisecond),
+	}
 }

@@ -221,15 +221,14 @@ func TestDownstreamKeys(t *testing.T) {
 		time.Sleep(400 * day)
 		assert.Equal(t, key, keyOf("ada", rerun("a"), "charge"))
 
-		keyless := guard.WithCall(t.Context(), nil)
+		keyless := guard.Unkeyed(t.Context())
 		assert.Equal(t, guard.DownstreamKey(keyless, "charge"), guard.DownstreamKey(keyless, "charge")) //nolint:testifylint // Two calls.
 		seen := map[string]bool{key: true}
 		for _, other := range []string{
 			keyOf("bob", rerun("a"), "charge"), keyOf("ada", otherKey, "charge"),
 			keyOf("ada", rerun("b"), "charge"), keyOf("ada", rerun("a"), "refund"),
 			guard.DownstreamKey(keyless, "charge"), guard.DownstreamKey(keyless, "refund"),
-			guard.DownstreamKey(guard.WithCall(t.Context(), nil), "charge"),
-			guard.DownstreamKey(t.Context(), "charge"), guard.DownstreamKey(t.Context(), "charge"),
+			guard.DownstreamKey(guard.Unkeyed(t.Context()), "charge"),
 		} {
 			assert.False(t, seen[other])
 			seen[other] = true

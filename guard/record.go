@@ -5,34 +5,36 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/gqlonce/gqlonce/internal/framed"
 )
 
-// formatVersion is the first byte of a record. docs/format.md gives the layout, which must never change within a version.
-const formatVersion = 1
+// formatVersion is the first byte of a record. docs/format.md gives the layout of each version.
+const formatVersion = 2
 
 type phase byte
 
 const (
-	phaseFree     phase = iota + 1 // a marker that keeps a delayed claim from reviving a freed key
-	phaseClaimed                   // running while the lease holds, and unknown after it
-	phaseAnswered                  // final
+	phaseFree    phase = iota + 1 // a marker that keeps a delayed claim from reviving a freed key
+	phaseClaimed                  // running while the lease holds, and unknown after it
+	phaseAnswered
 	phaseFailed
 )
 
 const (
 	flagCompressed byte = 1 << iota // the sealed answer is a zstd frame
 	flagVerdict                     // an operator wrote the record
-	knownFlags     = flagCompressed | flagVerdict
+	flagRolledBack                  // all that remains of the work carries a downstream key, so it may run again
+	knownFlags     = flagCompressed | flagVerdict | flagRolledBack
 )
 
 // record is what the store holds for one key. It is written with a TTL of lease plus keep,
 // so the TTL that remains tells the time since the write, by the store's clock.
 type record struct {
-	phase       phase
-	flags       byte
-	owner       [8]byte // random for each attempt
-	fingerprint keyedFingerprint
-	writes      uint64 // makes each write's bytes new, which defeats a racing or late swap
+	phase  phase
+	flags  byte
+	owner  [8]byte // random for each attempt
+	writes uint64  // makes each write's bytes new, which defeats a racing or late swap
 
 	started  int64         // the first claim, in Unix milliseconds by its instance's clock; never used to decide
 	age      time.Duration // since the first claim, when this was written
@@ -40,71 +42,125 @@ type record struct {
 	keep     time.Duration
 	rerunFor time.Duration // the age up to which a rerun is allowed; zero under HOLD
 
-	operation, scope, reference string // in clear, while claimed
-	sealed                      []byte // empty if the answer was not kept
+	marks
+	first sealedFingerprint // the first attempt's; zero if it is the one that exact stands for
+	labels
+	verdict *Verdict
+	sealed  []byte // the answer; empty if it was not kept
 }
 
+// labels are in clear, for an operator.
+type labels struct{ operation, scope, reference string }
+
+// A section's tag is a capital letter if a release that does not know it must refuse the record.
 const (
-	fixedBytes   = 3 + 8 + len(keyedFingerprint{})
-	maxClearText = 255
+	sectionIntent  = 'I'
+	sectionRights  = 'R'
+	sectionFirst   = 'F'
+	sectionLabels  = 'l'
+	sectionVerdict = 'v'
+	sectionAnswer  = 'A'
+)
+
+const (
+	maxLabelBytes  = 255
+	maxReasonBytes = 2000
 )
 
 var errDamaged = errors.New("the record is damaged")
 
 func (r *record) ttl() time.Duration { return r.lease + r.keep }
 
+// encode also points r.sealed into its result, so that whoever keeps both holds the answer once.
 func (r *record) encode() []byte {
-	b := make([]byte, 0, fixedBytes+32+len(r.operation)+len(r.scope)+len(r.reference)+len(r.sealed))
-	b = append(b, formatVersion, byte(r.phase), r.flags)
-	b = append(b, r.owner[:]...)
-	b = append(b, r.fingerprint[:]...)
-	b = binary.AppendUvarint(b, r.writes)
-	b = binary.AppendUvarint(b, uint64(r.started))
+	var section []byte
+	b := append(make([]byte, 0, 256), formatVersion, byte(r.phase), r.flags)
+	b = append(append(b, r.owner[:]...), r.exact[:]...)
+	b = binary.AppendUvarint(binary.AppendUvarint(b, r.writes), uint64(r.started))
 	for _, d := range [...]time.Duration{r.age, r.lease, r.keep, r.rerunFor} {
 		b = binary.AppendUvarint(b, uint64(d.Milliseconds()))
 	}
-	for _, text := range [...]string{r.operation, r.scope, r.reference} {
-		text = text[:min(len(text), maxClearText)]
-		b = append(append(b, byte(len(text))), text...)
+	scratch := make([]byte, 0, 128)
+	if r.intent != (digest{}) {
+		b = framed.Append(append(b, sectionIntent), append(append(scratch, r.intent[:]...), r.target[:]...))
 	}
-	return append(b, r.sealed...)
+	if r.rights != (digest{}) {
+		b = framed.Append(append(b, sectionRights), r.rights[:])
+	}
+	if r.first != (sealedFingerprint{}) {
+		b = framed.Append(append(b, sectionFirst), append(append(scratch, r.first.digest[:]...), r.first.masked[:]...))
+	}
+	if r.labels != (labels{}) {
+		section = scratch
+		for _, text := range [...]string{r.operation, r.scope, r.reference} {
+			section = framed.Append(section, text[:min(len(text), maxLabelBytes)])
+		}
+		b = framed.Append(append(b, sectionLabels), section)
+	}
+	if v := r.verdict; v != nil {
+		section = binary.AppendUvarint(scratch, uint64(v.At.UnixMilli()))
+		b = framed.Append(append(b, sectionVerdict), framed.Append(framed.Append(section, v.By), v.Reason))
+	}
+	if len(r.sealed) > 0 {
+		b = binary.AppendUvarint(append(b, sectionAnswer), uint64(len(r.sealed)))
+	}
+	value := append(append(make([]byte, 0, len(b)+len(r.sealed)), b...), r.sealed...)
+	r.sealed = value[len(b):]
+	return value
 }
 
 func decodeRecord(b []byte) (record, error) {
-	if len(b) > 0 && b[0] > formatVersion {
-		return record{}, fmt.Errorf("the record has format %d, and this release reads up to %d", b[0], formatVersion)
+	in := &framed.Reader{Rest: b}
+	version := in.Byte()
+	if version > formatVersion {
+		return record{}, fmt.Errorf("the record has format %d, and this release reads up to %d", version, formatVersion)
 	}
-	if len(b) < fixedBytes || b[0] != formatVersion {
+	r := record{phase: phase(in.Byte()), flags: in.Byte()}
+	copy(r.owner[:], in.Fixed(8))
+	copy(r.exact[:], in.Fixed(16))
+	r.writes, r.started = in.Number(), int64(in.Number())
+	for _, d := range [...]*time.Duration{&r.age, &r.lease, &r.keep, &r.rerunFor} {
+		ms := in.Number()
+		*d, in.Broken = time.Duration(ms)*time.Millisecond, in.Broken || ms > uint64(forever.Milliseconds())
+	}
+	if version == 1 {
+		for _, text := range [...]*string{&r.operation, &r.scope, &r.reference} {
+			*text = string(in.Fixed(uint64(in.Byte())))
+		}
+		r.sealed, in.Rest = in.Rest, nil
+	}
+	for len(in.Rest) > 0 && !in.Broken {
+		tag, section := in.Byte(), framed.Reader{Rest: in.Bytes()}
+		if known := r.readSection(tag, &section); !known && tag < 'a' && !in.Broken {
+			return record{}, fmt.Errorf("the record has a section %q that this release does not know", tag)
+		}
+		in.Broken = in.Broken || section.Broken
+	}
+	if in.Broken || version == 0 || r.phase < phaseFree || r.phase > phaseFailed || r.flags&^knownFlags != 0 {
 		return record{}, errDamaged
 	}
-	r := record{phase: phase(b[1]), flags: b[2], owner: [8]byte(b[3:]), fingerprint: keyedFingerprint(b[11:])}
-	if r.phase < phaseFree || r.phase > phaseFailed || r.flags&^knownFlags != 0 {
-		return record{}, errDamaged
-	}
-	b = b[fixedBytes:]
-
-	var numbers [6]uint64
-	for i := range numbers {
-		value, size := binary.Uvarint(b)
-		if size <= 0 {
-			return record{}, errDamaged
-		}
-		numbers[i], b = value, b[size:]
-	}
-	r.writes, r.started = numbers[0], int64(numbers[1])
-	for i, d := range [...]*time.Duration{&r.age, &r.lease, &r.keep, &r.rerunFor} {
-		if numbers[2+i] > uint64(forever.Milliseconds()) {
-			return record{}, errDamaged
-		}
-		*d = time.Duration(numbers[2+i]) * time.Millisecond
-	}
-	for _, text := range [...]*string{&r.operation, &r.scope, &r.reference} {
-		if len(b) == 0 || len(b) <= int(b[0]) {
-			return record{}, errDamaged
-		}
-		end := 1 + int(b[0])
-		*text, b = string(b[1:end]), b[end:]
-	}
-	r.sealed = b
 	return r, nil
+}
+
+// readSection reports whether it knows the tag. It ignores what a later release has added at a section's end.
+func (r *record) readSection(tag byte, in *framed.Reader) bool {
+	switch tag {
+	case sectionIntent:
+		copy(r.intent[:], in.Fixed(16))
+		copy(r.target[:], in.Fixed(4))
+	case sectionRights:
+		copy(r.rights[:], in.Fixed(16))
+	case sectionFirst:
+		copy(r.first.digest[:], in.Fixed(16))
+		copy(r.first.masked[:], in.Fixed(32))
+	case sectionLabels:
+		r.labels = labels{in.Text(), in.Text(), in.Text()}
+	case sectionVerdict:
+		r.verdict = &Verdict{At: time.UnixMilli(int64(in.Number())), By: in.Text(), Reason: in.Text()}
+	case sectionAnswer:
+		r.sealed = in.Rest
+	default:
+		return false
+	}
+	return true
 }

@@ -19,20 +19,23 @@ func newDecompressor() *zstd.Decoder {
 	return must(zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxAnswerBytes)))
 }
 
-// seal puts answer in r, bound to r's phase and fingerprint.
-func (a *Attempt) seal(r *record, answer []byte) {
+// seal puts answer in r, unless it is too large to keep.
+func (g *Guard) seal(who *identity, r *record, answer []byte) {
+	if len(answer) > g.config.MaxAnswerBytes {
+		return
+	}
 	if len(answer) >= compressFrom {
-		if packed := a.guard.compressor().EncodeAll(answer, nil); len(packed) < len(answer) {
+		if packed := g.compressor().EncodeAll(answer, nil); len(packed) < len(answer) {
 			answer, r.flags = packed, r.flags|flagCompressed
 		}
 	}
-	r.sealed = a.identity.cipher().Seal(nil, nil, answer, r.bound())
+	r.sealed = who.cipher().Seal(nil, nil, answer, r.bound())
 }
 
-func (a *Attempt) open(r *record) ([]byte, error) {
-	answer, err := a.identity.cipher().Open(nil, nil, r.sealed, r.bound())
+func (g *Guard) open(who *identity, r *record) ([]byte, error) {
+	answer, err := who.cipher().Open(nil, nil, r.sealed, r.bound())
 	if err == nil && r.flags&flagCompressed != 0 {
-		answer, err = a.guard.decompressor().DecodeAll(answer, nil)
+		answer, err = g.decompressor().DecodeAll(answer, nil)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errDamaged, err)
@@ -44,9 +47,14 @@ func (i *identity) cipher() cipher.AEAD {
 	return must(cipher.NewGCMWithRandomNonce(must(aes.NewCipher(i.sealKey[:]))))
 }
 
+// bound is what an answer opens with, so that it cannot be moved to another state, request or caller.
+// An answer of format 1 is bound to less, and stays so when it is written back in format 2.
 func (r *record) bound() []byte {
-	b := append(make([]byte, 0, 3+len(r.fingerprint)), formatVersion, byte(r.phase), r.flags)
-	return append(b, r.fingerprint[:]...)
+	b := append(append(make([]byte, 0, 3+3*len(digest{})), 1, byte(r.phase), r.flags), r.exact[:]...)
+	if r.intent == (digest{}) {
+		return b
+	}
+	return append(append(b, r.intent[:]...), r.rights[:]...)
 }
 
 // must is for constructors whose arguments are constants.

@@ -95,7 +95,7 @@ func TestEventThatAnOperatorResolvedIsATwin(t *testing.T) {
 	require.Equal(t, http.StatusServiceUnavailable, r.status(eventOne()))
 	records, _, err := r.guard.Admin().List(t.Context(), "", 100)
 	require.NoError(t, err)
-	_, err = r.guard.Admin().Resolve(t.Context(), records[0].RecordID)
+	_, err = r.guard.Admin().Resolve(t.Context(), records[0].RecordID, "operator", "")
 	require.NoError(t, err)
 
 	r.publish = nil

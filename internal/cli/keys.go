@@ -33,6 +33,9 @@ type keyRecord struct {
 	Reference  string      `json:"reference,omitempty"`
 	Rerun      bool        `json:"rerun"`
 	ByOperator bool        `json:"by_operator"`
+	Operator   string      `json:"operator,omitempty"`
+	Decided    time.Time   `json:"decided,omitzero"`
+	Reason     string      `json:"reason,omitempty"`
 	Error      string      `json:"error,omitempty"`
 }
 
@@ -40,10 +43,14 @@ func newKeyRecord(r guard.Record) keyRecord {
 	if r.Err != nil {
 		return keyRecord{ID: r.RecordID, State: unreadable, Error: r.Err.Error()}
 	}
-	return keyRecord{
+	printed := keyRecord{
 		ID: r.RecordID, State: r.State, Started: r.Started.UTC(), Expires: r.Expires.UTC().Truncate(time.Millisecond),
-		Operation: r.Operation, Scope: r.Scope, Reference: r.Reference, Rerun: r.Rerun, ByOperator: r.ByOperator,
+		Operation: r.Operation, Scope: r.Scope, Reference: r.Reference, Rerun: r.Rerun,
 	}
+	if v := r.Verdict; v != nil {
+		printed.ByOperator, printed.Operator, printed.Decided, printed.Reason = true, v.By, v.At.UTC(), v.Reason
+	}
+	return printed
 }
 
 // fields returns the names and values of what is set, besides the id and state. The application's text is quoted,
@@ -63,6 +70,9 @@ func (r keyRecord) fields() (fields [][2]string) {
 	text("error", r.Error)
 	add(r.Rerun, "rerun", "true")
 	add(r.ByOperator, "by_operator", "true")
+	text("operator", r.Operator)
+	add(!r.Decided.IsZero(), "decided", timestamp(r.Decided))
+	text("reason", r.Reason)
 	return fields
 }
 

@@ -16,7 +16,7 @@ import (
 
 type verdict struct {
 	namedKey
-	Reason string `placeholder:"TEXT" help:"Why, for the log."`
+	Reason string `placeholder:"TEXT" help:"Why. The record keeps it."`
 }
 
 type keysRelease struct{ verdict }
@@ -31,11 +31,11 @@ func (c *keysResolve) Run(ctx context.Context, storage server.Storage) error {
 	return c.give(ctx, storage, guard.Admin.Resolve, guard.OutcomeResolved, "A retry gets RESULT_UNAVAILABLE.")
 }
 
-type ruling func(guard.Admin, context.Context, string) (guard.Record, error)
+type ruling func(admin guard.Admin, ctx context.Context, id, by, reason string) (guard.Record, error)
 
 func (v verdict) give(ctx context.Context, storage server.Storage, rule ruling, outcome guard.Outcome, consequence string) error {
 	return v.run(ctx, storage, func(admin *server.Admin, r keyRecord) error {
-		was, err := rule(admin.Admin, ctx, r.ID)
+		was, err := rule(admin.Admin, ctx, r.ID, operator(), v.Reason)
 		if errors.Is(err, guard.ErrWrongState) {
 			return fmt.Errorf("%s: %w. %s", r.ID, err, newKeyRecord(was).meaning())
 		}
@@ -48,7 +48,7 @@ func (v verdict) give(ctx context.Context, storage server.Storage, rule ruling, 
 	})
 }
 
-// log ignores LOG_LEVEL: the verdict has erased what the record showed, so this line is all that is left of it.
+// log ignores LOG_LEVEL: a record expires, or is replaced when its key runs, and this line is then all that is left.
 func (v verdict) log(ctx context.Context, outcome guard.Outcome, was guard.Record, location string) {
 	logger := zerolog.Ctx(ctx).Level(zerolog.WarnLevel)
 	line := logger.Warn().Str("outcome", string(outcome)).Str("record", was.RecordID).
