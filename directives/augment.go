@@ -36,7 +36,7 @@ func augment(field ast.FieldDefinition, policy Policy) *ast.FieldDefinition {
 		note := fmt.Sprintf("A call with `%s` is safe to repeat, and needs no idempotency key.", dotted(policy.By))
 		field.Description = strings.TrimSpace(field.Description + "\n\n" + note)
 	}
-	if policy.Keyed && field.Arguments.ForName(KeyArgument) == nil {
+	if policy.AddsKey(&field) {
 		field.Arguments = append(slices.Clone(field.Arguments), &ast.ArgumentDefinition{
 			Name:        KeyArgument,
 			Description: policy.describe(),

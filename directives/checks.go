@@ -14,7 +14,7 @@ func (r *reader) checkDeclarations() {
 	if r.schema.Directives[Idempotent] == nil {
 		r.about("@"+Idempotent, r.schema.Query.Position)("it is not declared; copy directives/idempotency.graphqls beside your schema and regenerate")
 	}
-	known := map[string][]string{Idempotent: {"required", "retention", "onFailure", "ignore"}, NaturallyIdempotent: {"by"}}
+	known := map[string][]string{Idempotent: {"required", "retention", "onFailure", "ignore", "key"}, NaturallyIdempotent: {"by"}}
 	for _, name := range []string{Idempotent, NaturallyIdempotent} {
 		declared := r.schema.Directives[name]
 		if declared == nil {
@@ -47,16 +47,6 @@ func (r *reader) checkPlacement(def *ast.Definition, anyMarked bool) {
 	}
 	if anyMarked && slices.Contains(def.Types, r.schema.Mutation.Name) {
 		r.about(def.Name, def.Position)("it includes the mutation root, through which mutations would run unguarded")
-	}
-}
-
-func (r *reader) checkKeyArgument(field *ast.FieldDefinition, report reporter) {
-	key := field.Arguments.ForName(KeyArgument)
-	if key == nil || field.Directives.ForName(Idempotent) == nil {
-		return
-	}
-	if key.Type.NamedType != "String" || key.DefaultValue != nil && key.DefaultValue.Kind != ast.NullValue {
-		report("declare %s as a String with no default, or leave it out", KeyArgument)
 	}
 }
 

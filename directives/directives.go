@@ -29,14 +29,20 @@ const (
 
 // Policy is what a mutation's directives say. The zero value is an unmarked mutation's.
 type Policy struct {
-	// Keyed is set by @idempotent, with the four fields after it.
+	// Keyed is set by @idempotent, with the five fields after it.
 	Keyed     bool
 	Required  bool
 	Retention time.Duration // zero for the guard's
 	Rerun     bool
 	Ignore    [][]string
+	Key       []string // the path of the key, which is KeyArgument unless the directive names another
 	// By is the path of @naturallyIdempotent's identifier. A call that carries it is exempt.
 	By []string
+}
+
+// AddsKey reports whether [Augment] gives the field an argument that its schema file lacks.
+func (p Policy) AddsKey(field *ast.FieldDefinition) bool {
+	return p.Keyed && field.Arguments.ForName(p.Key[0]) == nil
 }
 
 // Finding is one wrong use of the directives.

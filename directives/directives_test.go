@@ -18,6 +18,9 @@ directive @hasRole(role: String = "user") on FIELD_DEFINITION | OBJECT
 directive @goField(name: String) on FIELD_DEFINITION
 directive @shape on OBJECT | INPUT_OBJECT
 input In { id: ID!, ref: ID, token: String, lines: [In!]! }
+input Keyed { idempotencyKey: String }
+input Batch { more: Batch, items: [Keyed!] }
+type Group { charge(input: Keyed): ID }
 type Secret @hasRole(role: "admin") { id: ID }
 type Shaped @shape { id: ID }
 type Query { ping: ID }`
@@ -39,41 +42,57 @@ func TestPoliciesAreRead(t *testing.T) {
 		both(input: In): ID @naturallyIdempotent(by: "input.ref") @idempotent
 		repeated: Secret @idempotent @hasRole(role: "admin")
 		shaped: Shaped @idempotent
+		own(input: Keyed): ID @idempotent(key: "input.idempotencyKey")
+		relayed(input: Batch): ID @idempotent(key: "idempotencyKey")
 	}`))
 	require.Empty(t, findings)
+	added := []string{"idempotencyKey"}
 	assert.Equal(t, map[string]directives.Policy{
-		"keyed":    {Keyed: true},
-		"full":     {Keyed: true, Required: true, Retention: 90 * time.Minute, Rerun: true, Ignore: [][]string{{"input", "token"}, {"input", "lines", "token"}}},
-		"single":   {Keyed: true, Ignore: [][]string{{"input", "token"}}},
+		"keyed":    {Keyed: true, Key: added},
+		"full":     {Keyed: true, Key: added, Required: true, Retention: 90 * time.Minute, Rerun: true, Ignore: [][]string{{"input", "token"}, {"input", "lines", "token"}}},
+		"single":   {Keyed: true, Key: added, Ignore: [][]string{{"input", "token"}}},
 		"upsert":   {By: []string{"input", "id"}},
-		"both":     {Keyed: true, By: []string{"input", "ref"}},
-		"repeated": {Keyed: true},
-		"shaped":   {Keyed: true},
+		"both":     {Keyed: true, Key: added, By: []string{"input", "ref"}},
+		"own":      {Keyed: true, Key: []string{"input", "idempotencyKey"}},
+		"relayed":  {Keyed: true, Key: added},
+		"repeated": {Keyed: true, Key: added},
+		"shaped":   {Keyed: true, Key: added},
 	}, policies)
 }
 
 func TestWrongUseIsFoundWithItsPlaceAndCure(t *testing.T) {
 	for field, want := range map[string]string{
-		`m: ID @hasRole @idempotent`:                                "write @idempotent first",
-		`m: [Secret!] @idempotent`:                                  "skip @hasRole on the type Secret",
-		`m: Secret @idempotent @hasRole`:                            "with the same arguments",
-		`m: ID @idempotent(onFailure: RETRY)`:                       "write HOLD or RERUN",
-		`m: ID @idempotent(required: "yes")`:                        "write true or false",
-		`m: ID @idempotent(retention: "3d")`:                        `such as "72h"`,
-		`m: ID @idempotent(retention: 72)`:                          `such as "72h"`,
-		`m: ID @idempotent(retention: "-1h")`:                       "must be from",
-		`m: ID @idempotent(retention: "0s")`:                        "must be from",
-		`m: ID @idempotent(ignore: [1])`:                            "write paths as strings",
-		`m(input: In): ID @idempotent(ignore: ["token"])`:           "must start with one of the field's arguments",
-		`m(input: In): ID @idempotent(ignore: ["input.Token"])`:     `In has no field "Token"`,
-		`m(input: In): ID @naturallyIdempotent(by: "input.id")`:     "can be null",
-		`m(input: In!): ID @naturallyIdempotent(by: "input.ref")`:   "can be null",
-		`m(input: In!): ID @naturallyIdempotent(by: "input.lines")`: "lies in a list",
-		`m(id: ID!): ID @naturallyIdempotent(by: 1)`:                "as a string",
-		`m(idempotencyKey: Int): ID @idempotent`:                    "as a String with no default",
-		`m(idempotencyKey: String = "k"): ID @idempotent`:           "as a String with no default",
-		`m: Query @idempotent`:                                      "returns a root type",
-		`m: Mutation, n: ID @idempotent`:                            "would run unguarded",
+		`m: ID @hasRole @idempotent`:                                         "write @idempotent first",
+		`m: [Secret!] @idempotent`:                                           "skip @hasRole on the type Secret",
+		`m: Secret @idempotent @hasRole`:                                     "with the same arguments",
+		`m: ID @idempotent(onFailure: RETRY)`:                                "write HOLD or RERUN",
+		`m: ID @idempotent(required: "yes")`:                                 "write true or false",
+		`m: ID @idempotent(retention: "3d")`:                                 `such as "72h"`,
+		`m: ID @idempotent(retention: 72)`:                                   `such as "72h"`,
+		`m: ID @idempotent(retention: "-1h")`:                                "must be from",
+		`m: ID @idempotent(retention: "0s")`:                                 "must be from",
+		`m: ID @idempotent(ignore: [1])`:                                     "write paths as strings",
+		`m(input: In): ID @idempotent(ignore: ["token"])`:                    "must start with one of the field's arguments",
+		`m(input: In): ID @idempotent(ignore: ["input.Token"])`:              `In has no field "Token"`,
+		`m(input: In): ID @naturallyIdempotent(by: "input.id")`:              "can be null",
+		`m(input: In!): ID @naturallyIdempotent(by: "input.ref")`:            "can be null",
+		`m(input: In!): ID @naturallyIdempotent(by: "input.lines")`:          "lies in a list",
+		`m(id: ID!): ID @naturallyIdempotent(by: 1)`:                         "as a string",
+		`m(idempotencyKey: Int): ID @idempotent`:                             "as a String with no default",
+		`m(idempotencyKey: String = "k"): ID @idempotent`:                    "as a String with no default",
+		`m(input: Keyed!): ID @idempotent`:                                   `write @idempotent(key: "input.idempotencyKey")`,
+		`m(input: Batch): ID @idempotent`:                                    `as input.items.idempotencyKey would run unguarded`,
+		`m(IDEMPOTENCY_KEY: ID): ID @idempotent`:                             `key: "IDEMPOTENCY_KEY"`,
+		`m: Group @idempotent`:                                               `sends its key to charge, as input.idempotencyKey`,
+		`m(input: Batch): ID @idempotent(key: "input.items.idempotencyKey")`: "lies in a list",
+		`m(input: Keyed): ID @idempotent(key: "input.key")`:                  `Keyed has no field "key"`,
+		`m(input: Keyed): ID @idempotent(key: "input")`:                      "it must be a String",
+		`m(n: Int): ID @idempotent(key: "n")`:                                "it must be a String",
+		`m(id: ID = 1): ID @idempotent(key: "id")`:                           "has a default",
+		`m(id: ID, idempotencyKey: String): ID @idempotent(key: "id")`:       "remove one of them",
+		`m: ID @idempotent(key: 1)`:                                          "write the path as a string",
+		`m: Query @idempotent`:                                               "returns a root type",
+		`m: Mutation, n: ID @idempotent`:                                     "would run unguarded",
 	} {
 		_, findings := directives.Read(load("type Mutation {\n" + field + "\n}"))
 		require.Len(t, findings, 1, field)

@@ -17,7 +17,6 @@ func (r *reader) policy(field *ast.FieldDefinition) Policy {
 		policy = r.keyedPolicy(field, keyed, report)
 		r.checkSkipped(field, report)
 	}
-	r.checkKeyArgument(field, report)
 
 	if natural := field.Directives.ForName(NaturallyIdempotent); natural != nil {
 		by, ok := r.arguments(natural)["by"]
@@ -25,14 +24,14 @@ func (r *reader) policy(field *ast.FieldDefinition) Policy {
 			report(`@naturallyIdempotent needs the identifier's path as a string, such as by: "input.externalId"`)
 			return policy
 		}
-		var types []*ast.Type
-		policy.By, types = r.path(field, by.Raw, report)
-		for _, t := range types {
-			if t.Elem != nil {
+		var steps []step
+		policy.By, steps = r.path(field, by.Raw, report)
+		for _, step := range steps {
+			if step.t.Elem != nil {
 				report("the identifier %q lies in a list; name a single value", by.Raw)
 				break
 			}
-			if keyed == nil && !t.NonNull {
+			if keyed == nil && !step.t.NonNull {
 				report("the identifier %q can be null, and such a call is not safe to repeat; make its whole path non-null, or add @idempotent", by.Raw)
 				break
 			}
@@ -43,6 +42,7 @@ func (r *reader) policy(field *ast.FieldDefinition) Policy {
 
 func (r *reader) keyedPolicy(field *ast.FieldDefinition, directive *ast.Directive, report reporter) Policy {
 	policy, arguments := Policy{Keyed: true}, r.arguments(directive)
+	policy.Key = r.key(field, arguments["key"], report)
 	if value, ok := arguments["required"]; ok {
 		if policy.Required = value.Raw == "true"; value.Kind != ast.BooleanValue {
 			report("required is %s; write true or false", value)
@@ -93,25 +93,31 @@ func (r *reader) arguments(directive *ast.Directive) map[string]*ast.Value {
 	return values
 }
 
-// path splits a dotted path into a field's arguments, and returns the type of each step.
-func (r *reader) path(field *ast.FieldDefinition, text string, report reporter) ([]string, []*ast.Type) {
+// step is one argument or input field on a path.
+type step struct {
+	t        *ast.Type
+	fallback *ast.Value // its default
+}
+
+// path splits a dotted path into a field's arguments. It returns no steps if the path leads nowhere.
+func (r *reader) path(field *ast.FieldDefinition, text string, report reporter) ([]string, []step) {
 	path := strings.Split(strings.TrimSpace(text), ".")
 	argument := field.Arguments.ForName(path[0])
 	if argument == nil {
 		report("the path %q must start with one of the field's arguments", text)
 		return path, nil
 	}
-	types := []*ast.Type{argument.Type}
+	steps := []step{{argument.Type, argument.DefaultValue}}
 	for _, name := range path[1:] {
-		parent := r.schema.Types[types[len(types)-1].Name()]
+		parent := r.schema.Types[steps[len(steps)-1].t.Name()]
 		member := parent.Fields.ForName(name)
 		if member == nil {
 			report("the path %q leads nowhere: %s has no field %q", text, parent.Name, name)
 			return path, nil
 		}
-		types = append(types, member.Type)
+		steps = append(steps, step{member.Type, member.DefaultValue})
 	}
-	return path, types
+	return path, steps
 }
 
 func isString(value *ast.Value) bool {

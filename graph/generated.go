@@ -37,7 +37,7 @@ type ResolverRoot interface {
 }
 
 type DirectiveRoot struct {
-	Idempotent          func(ctx context.Context, obj any, next graphql.Resolver, required bool, retention *string, onFailure model.IdempotencyRecovery, ignore []string) (res any, err error)
+	Idempotent          func(ctx context.Context, obj any, next graphql.Resolver, required bool, retention *string, onFailure model.IdempotencyRecovery, ignore []string, key *string) (res any, err error)
 	NaturallyIdempotent func(ctx context.Context, obj any, next graphql.Resolver, by string) (res any, err error)
 }
 
@@ -973,6 +973,8 @@ directive @idempotent(
   onFailure: IdempotencyRecovery! = HOLD
   "Argument paths that may differ between attempts, such as \"input.captchaToken\"."
   ignore: [String!]
+  "The path of a key that the field has already, such as \"input.idempotencyKey\". No argument is added then."
+  key: String
 ) on FIELD_DEFINITION
 
 """
@@ -1365,6 +1367,14 @@ func (ec *executionContext) dir_idempotent_args(ctx context.Context, rawArgs map
 		return nil, err
 	}
 	args["ignore"] = arg3
+	arg4, err := graphql.ProcessArgField(ctx, rawArgs, "key",
+		func(ctx context.Context, v any) (*string, error) {
+			return ec.unmarshalOString2ᚖstring(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["key"] = arg4
 	return args, nil
 }
 
@@ -2222,7 +2232,7 @@ func (ec *executionContext) _Mutation_orderCreate(ctx context.Context, field gra
 					var zeroVal *shop.Order
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil, nil)
 			}
 
 			next = directive1
@@ -2413,7 +2423,7 @@ func (ec *executionContext) _Mutation_orderBillingRetry(ctx context.Context, fie
 					var zeroVal *shop.Order
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil, nil)
 			}
 
 			next = directive1
@@ -2480,7 +2490,7 @@ func (ec *executionContext) _Mutation_orderRefundCreate(ctx context.Context, fie
 					var zeroVal *shop.Refund
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil, nil)
 			}
 
 			next = directive1
@@ -2547,7 +2557,7 @@ func (ec *executionContext) _Mutation_orderRefundBillingRetry(ctx context.Contex
 					var zeroVal *shop.Refund
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil, nil)
 			}
 
 			next = directive1
@@ -2614,7 +2624,7 @@ func (ec *executionContext) _Mutation_shipmentCreate(ctx context.Context, field 
 					var zeroVal *shop.Shipment
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil, nil)
 			}
 
 			next = directive1
@@ -2686,7 +2696,7 @@ func (ec *executionContext) _Mutation_smsSend(ctx context.Context, field graphql
 					var zeroVal *shop.SMS
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, retention, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, retention, onFailure, nil, nil)
 			}
 
 			next = directive1
@@ -2753,7 +2763,7 @@ func (ec *executionContext) _Mutation_walletTopUp(ctx context.Context, field gra
 					var zeroVal *shop.TopUp
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil, nil)
 			}
 
 			next = directive1
@@ -2944,7 +2954,7 @@ func (ec *executionContext) _Mutation_webhookCreate(ctx context.Context, field g
 					var zeroVal *shop.Webhook
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil, nil)
 			}
 
 			next = directive1
@@ -3011,7 +3021,7 @@ func (ec *executionContext) _Mutation_webhookUpdate(ctx context.Context, field g
 					var zeroVal *shop.Webhook
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil, nil)
 			}
 
 			next = directive1

@@ -3,6 +3,7 @@ package guard
 import (
 	"context"
 	"crypto/rand"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,6 +19,7 @@ type work struct {
 	provisional bool
 
 	keyTaken, noEffect, hadEffect atomic.Bool
+	innerCalls                    atomic.Int32
 }
 
 func (w *work) changedNothing() bool { return w.noEffect.Load() && !w.hadEffect.Load() }
@@ -26,12 +28,14 @@ func (w *work) startOver() {
 	if !w.noEffect.Swap(false) {
 		w.hadEffect.Store(true)
 	}
+	w.innerCalls.Store(0)
 }
 
 // call is what [DownstreamKey] and [NoEffect] find in a context.
 type call struct {
 	context.Context
-	part func(context.Context) string
+	part  func(context.Context) string
+	order int32 // from 1, if the call lies within another's attempt
 
 	// guard and request are set if the call is keyed and its attempt is still to begin.
 	guard   *Guard
@@ -67,12 +71,16 @@ func (*detached) Err() error                  { return nil }
 // asks for a [DownstreamKey]. Nothing guards such a call: each one gets new keys, so running it again repeats its effects.
 func Unkeyed(ctx context.Context) context.Context { return &call{Context: ctx} }
 
-// WithCall marks where an adapter starts on work that has no key of its own. Under an attempt, as when a guarded HTTP
-// handler serves GraphQL, the work is a part of that attempt. part is as in [Request].
+// WithCall marks where an adapter starts on work that has no key of its own. part is as in [Request].
+//
+// Under an attempt, as when a guarded HTTP handler serves GraphQL, the work takes its downstream keys from that
+// attempt, so that a rerun repeats them. Several such calls are told apart by their order.
 func WithCall(ctx context.Context, part func(context.Context) string) context.Context {
 	c := &call{Context: ctx, part: part}
-	if outer := callOf(ctx); outer != nil && outer.partOf(ctx) == "" {
-		c.work = outer.attempt()
+	if outer := callOf(ctx); outer != nil {
+		if c.work = outer.attempt(); c.work != nil {
+			c.order = c.work.innerCalls.Add(1)
+		}
 	}
 	return c
 }
@@ -121,11 +129,14 @@ func (c *call) keys(ctx context.Context) *work {
 	return c.work
 }
 
-func (c *call) partOf(ctx context.Context) string {
-	if c.part == nil {
-		return ""
+func (c *call) partOf(ctx context.Context) (part string) {
+	if c.part != nil {
+		part = c.part(ctx)
 	}
-	return c.part(ctx)
+	if c.order > 1 {
+		part += "#" + strconv.Itoa(int(c.order))
+	}
+	return part
 }
 
 // DownstreamKey returns the key for one step of the guarded work, to hand to a payment processor or
@@ -151,7 +162,7 @@ func DownstreamKey(ctx context.Context, step string) string {
 // with the same input or a corrected one. After a rerun it only restores what the earlier attempt left.
 // It does nothing in a call without a key, or in a nested GraphQL resolver, which cannot speak for the others.
 func NoEffect(ctx context.Context) {
-	if c := callOf(ctx); c != nil && c.partOf(ctx) == "" {
+	if c := callOf(ctx); c != nil && c.order == 0 && c.partOf(ctx) == "" {
 		if w := c.attempt(); w != nil {
 			w.noEffect.Store(true)
 		}

@@ -3,15 +3,14 @@ package inbound
 import (
 	"crypto/rand"
 	"crypto/sha256"
-	"encoding/binary"
 	"encoding/hex"
-	"io"
 	"net/url"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/internal/framed"
 )
 
 // This file says which deliveries are one event. Its keys are stored: changing one lets twins through after a deploy.
@@ -90,10 +89,10 @@ func qualify(id string, details ...string) string {
 
 // digest hashes each part after its length, so that ("1", "23") and ("12", "3") differ.
 func digest(parts ...string) string {
-	h := sha256.New()
+	var all []byte
 	for _, part := range parts {
-		h.Write(binary.AppendUvarint(nil, uint64(len(part))))
-		_, _ = io.WriteString(h, part)
+		all = framed.Append(all, part)
 	}
-	return hex.EncodeToString(h.Sum(nil)[:16])
+	sum := sha256.Sum256(all)
+	return hex.EncodeToString(sum[:16])
 }

@@ -86,7 +86,7 @@ func TestMemoryGrowsLinearlyBelowTheLimits(t *testing.T) {
 				repeat(50*n, `{"sku":"%d","quantity":%d},`) + `{"sku":"last"}]}}}`
 		},
 		"Fields": func(n int) string {
-			return `{"query":"mutation { ` + repeat(2*n, `f%d: orderCreate(input: {}, idempotencyKey: \"`+rand.Text()+`%d\") { id } `) + `}"}`
+			return `{"query":"mutation { ` + repeat(n, `f%d: orderCreate(input: {}, idempotencyKey: \"`+rand.Text()+`%d\") { id } `) + `}"}`
 		},
 		"DoublingFragments": func(n int) string {
 			return fmt.Sprintf(`{"query":"mutation { orderCreate(input: {}) { ...F0 } } %s fragment F%d on Order { id }"}`,

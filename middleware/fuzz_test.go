@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"github.com/vektah/gqlparser/v2/ast"
+
+	"github.com/gqlonce/gqlonce/guard"
 )
 
 // An accepted key is the same key when it is quoted, repeated or joined by a proxy.
@@ -43,8 +45,8 @@ func FuzzAnswer(f *testing.F) {
 			response.replay(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", nil))
 		}
 		run := fieldRun{keyedField: &keyedField{field: &ast.Field{Alias: "a"}}, operation: &operation{context: &graphql.OperationContext{}}}
-		if result, _, err := run.decodeAnswer(answer, nil); err == nil {
-			assert.NotNil(t, result)
+		if stored, err := run.decodeAnswer(guard.Result{Answer: answer}); err == nil {
+			assert.NotNil(t, stored.result)
 		}
 	})
 }

@@ -46,7 +46,7 @@ func GraphQL(schema graphql.ExecutableSchema, g *guard.Guard, opts ...GraphQLOpt
 			if !marked || faulty[root.Name+"."+field.Name] {
 				continue
 			}
-			m := newMutation(field.Name, policy)
+			m := newMutation(field, policy)
 			if s.mutations[field.Name] = m; policy.Keyed {
 				m.verified, err = probe.verify(root, field)
 				problems = append(problems, err)
@@ -58,8 +58,8 @@ func GraphQL(schema graphql.ExecutableSchema, g *guard.Guard, opts ...GraphQLOpt
 	}
 
 	code.setSchema(directives.Augment(schema.Schema(), policies))
-	code.setDirective(directives.Idempotent, s.idempotent)
-	code.setDirective(directives.NaturallyIdempotent, s.naturallyIdempotent)
+	code.setDirective(directives.Idempotent, idempotent)
+	code.setDirective(directives.NaturallyIdempotent, func(ctx context.Context, next graphql.Resolver) (any, error) { return next(ctx) })
 	s.ExecutableSchema, s.hasher = code.ExecutableSchema, canon.New(code.Schema())
 	if events, ok := code.ExecutableSchema.(graphql.ExecutableSchemaWithEventContext); ok {
 		return eventSchema{s, events}, nil
@@ -82,44 +82,51 @@ type mutation struct {
 	directives.Policy
 	name    string
 	ignored canon.Paths
+	// namespace says that the field has no input of its own, so what it does lies in its selection.
+	namespace bool
 	// verified says that start-up saw the generated code call @idempotent.
 	verified bool
 }
 
-func newMutation(name string, policy directives.Policy) *mutation {
-	m := &mutation{Policy: policy, name: name, ignored: canon.Paths{directives.KeyArgument: nil}}
+func newMutation(field *ast.FieldDefinition, policy directives.Policy) *mutation {
+	m := &mutation{Policy: policy, name: field.Name, ignored: canon.Paths{directives.KeyArgument: nil}}
+	m.namespace = directives.IsNamespace(field, policy.Key)
 	for _, path := range policy.Ignore {
 		m.ignored.Add(path...)
 	}
 	return m
 }
 
-// Exec leaves an operation alone unless it has a keyed call, or one that must be refused.
+// Exec hooks into an operation only if it has a keyed call. Any other mutation is one call without a key.
 func (s *guardedSchema) Exec(ctx context.Context) graphql.ResponseHandler {
 	oc := graphql.GetOperationContext(ctx)
 	if oc.Operation.Operation != ast.Mutation {
 		return s.ExecutableSchema.Exec(ctx)
 	}
-	fields, refused := s.plan(ctx, oc)
-	switch {
-	case refused != nil:
+	roots := graphql.CollectFields(oc, oc.Operation.SelectionSet, s.root)
+	fields, refused := s.plan(ctx, oc, roots)
+	if refused != nil {
 		return graphql.OneShot(&graphql.Response{Errors: gqlerror.List{refused}})
-	case len(fields) == 0:
-		return s.ExecutableSchema.Exec(ctx)
+	}
+	if len(fields) == 0 {
+		next, part := s.ExecutableSchema.Exec(ctx), responsePath
+		if len(roots) == 1 {
+			part = s.part
+		}
+		return func(ctx context.Context) *graphql.Response { return next(guard.WithCall(ctx, part)) }
 	}
 	op := &operation{schema: s, context: oc, fields: fields}
+	// The response of an operation that a resolver runs goes to that resolver, and is never seen on the way out.
+	if graphql.GetFieldContext(ctx) == nil {
+		op.exchange, _ = ctx.Value(exchangeKey{}).(*exchange)
+	}
 	op.hook()
 	op.next = s.ExecutableSchema.Exec(ctx)
 	return op.respond
 }
 
-func (s *guardedSchema) naturallyIdempotent(ctx context.Context, next graphql.Resolver) (any, error) {
-	// Beside @idempotent it must not hide that directive's call.
-	if m := s.mutations[graphql.GetFieldContext(ctx).Field.Name]; m != nil && !m.Keyed {
-		ctx = guard.WithCall(ctx, s.part)
-	}
-	return next(ctx)
-}
+// responsePath tells apart all the resolvers of an operation.
+func responsePath(ctx context.Context) string { return graphql.GetPath(ctx).String() }
 
 // nestedPath tells the resolvers under a root field apart, such as two mutations in a namespace, by their response
 // paths. Those are part of the fingerprint, whereas the root's alias is not.

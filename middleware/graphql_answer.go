@@ -7,10 +7,14 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
+	"slices"
 
 	"github.com/99designs/gqlgen/graphql"
 	"github.com/vektah/gqlparser/v2/ast"
 	"github.com/vektah/gqlparser/v2/gqlerror"
+
+	"github.com/gqlonce/gqlonce/guard"
 )
 
 // A field's stored answer is its kind, the length of its data, the data, and its errors as JSON if it has any.
@@ -76,31 +80,45 @@ func (f *fieldRun) appendErrors(answer []byte, errs gqlerror.List) ([]byte, erro
 	return append(answer, text...), err
 }
 
-// decodeAnswer leaves out the errors that the field's middleware has just added again.
-func (f *fieldRun) decodeAnswer(answer []byte, fresh gqlerror.List) (graphql.Marshaler, gqlerror.List, error) {
-	if len(answer) < answerHead || int64(binary.BigEndian.Uint32(answer[1:])) > int64(len(answer)-answerHead) {
-		return nil, nil, errAnswerFormat
-	}
-	end := answerHead + int(binary.BigEndian.Uint32(answer[1:]))
-	var result graphql.Marshaler
-	switch answer[0] {
-	case kindValue:
-		result = rawJSON(answer[answerHead:end])
-	case kindNull:
-		result = graphql.Null
-	case kindRequiredNull:
-		result = graphql.RequiredNull
-	default:
-		return nil, nil, errAnswerFormat
-	}
-	if end == len(answer) {
-		return result, nil, nil
-	}
-	errs, err := f.decodeErrors(answer[end:], fresh)
-	return result, errs, err
+// storedAnswer is an answer as it is replayed.
+type storedAnswer struct {
+	result graphql.Marshaler
+	errors gqlerror.List
+	// failure is what the field's middleware gets, if the field itself failed.
+	failure error
 }
 
-func (f *fieldRun) decodeErrors(text []byte, fresh gqlerror.List) (gqlerror.List, error) {
+func (f *fieldRun) decodeAnswer(result guard.Result) (*storedAnswer, error) {
+	answer := result.Answer
+	if len(answer) < answerHead || int64(binary.BigEndian.Uint32(answer[1:])) > int64(len(answer)-answerHead) {
+		return nil, errAnswerFormat
+	}
+	end := answerHead + int(binary.BigEndian.Uint32(answer[1:]))
+	stored := &storedAnswer{}
+	switch answer[0] {
+	case kindValue:
+		stored.result = rawJSON(answer[answerHead:end])
+	case kindNull:
+		stored.result = graphql.Null
+	case kindRequiredNull:
+		stored.result = graphql.RequiredNull
+	default:
+		return nil, errAnswerFormat
+	}
+	var err error
+	if end < len(answer) {
+		stored.errors, err = f.decodeErrors(answer[end:])
+	}
+	// A nested error that turned the whole field to null fails it for the caller too.
+	if len(stored.errors) > 0 && (result.Failed || answer[0] != kindValue) {
+		first := *stored.errors[0] // Middleware may edit it.
+		first.Extensions = maps.Clone(first.Extensions)
+		stored.failure = &first
+	}
+	return stored, err
+}
+
+func (f *fieldRun) decodeErrors(text []byte) (gqlerror.List, error) {
 	var stored storedErrors
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
@@ -108,11 +126,6 @@ func (f *fieldRun) decodeErrors(text []byte, fresh gqlerror.List) (gqlerror.List
 		return nil, err
 	}
 	sameDocument := bytes.Equal(stored.Document, f.document())
-	repeated := map[[2]string]bool{}
-	for _, e := range fresh {
-		repeated[[2]string{e.Message, e.Path.String()}] = true
-	}
-
 	var errs gqlerror.List
 	for _, item := range stored.Errors {
 		e := &gqlerror.Error{Message: item.Message, Extensions: item.Extensions, Path: item.Path}
@@ -125,11 +138,18 @@ func (f *fieldRun) decodeErrors(text []byte, fresh gqlerror.List) (gqlerror.List
 		if item.Wrapped {
 			e.Err = errors.New(item.Message)
 		}
-		if !repeated[[2]string{e.Message, e.Path.String()}] {
-			errs = append(errs, e)
-		}
+		errs = append(errs, e)
 	}
 	return errs, nil
+}
+
+// errorsBeside leaves out the errors that the field's middleware has just added again.
+func (s *storedAnswer) errorsBeside(fresh gqlerror.List) gqlerror.List {
+	repeated := map[[2]string]bool{}
+	for _, e := range fresh {
+		repeated[[2]string{e.Message, e.Path.String()}] = true
+	}
+	return slices.DeleteFunc(s.errors, func(e *gqlerror.Error) bool { return repeated[[2]string{e.Message, e.Path.String()}] })
 }
 
 func (f *fieldRun) document() []byte {

@@ -2,8 +2,11 @@ package middleware
 
 import (
 	"context"
+	"errors"
 	"io"
 	"slices"
+	"strings"
+	"sync/atomic"
 
 	"github.com/99designs/gqlgen/graphql"
 	"github.com/vektah/gqlparser/v2/ast"
@@ -25,8 +28,11 @@ type fieldRun struct {
 
 	attempt *guard.Attempt
 	refused *guard.Error
+	stored  *storedAnswer // set for a replay
 	// returned is false after a panic.
 	returned, failed bool
+	// cancelled says that a resolver reported a cancellation. A presenter may hide that from the response's errors.
+	cancelled atomic.Bool
 }
 
 type fieldKey struct{}
@@ -49,63 +55,105 @@ func (f *fieldRun) resolve(ctx context.Context, next graphql.RootResolver) graph
 
 	switch {
 	case f.refused != nil:
-		return f.refuse(f.refused)
+		return f.refuse()
 	case f.attempt == nil:
 		if !f.mutation.verified && f.returned && !f.failed {
 			f.operation.errors = append(f.operation.errors, gqlerror.ErrorPathf(ast.Path{ast.PathName(f.field.Alias)},
 				"%s answered without checking its idempotency key; the server's generated code may be out of date", f.field.Name))
 		}
 		return result
-	}
-	if stored, ok := f.attempt.Replay(); ok {
+	case f.stored != nil:
 		if !IsPlaceholder(f.context.Result) {
 			return result // Middleware refused the call or replaced its result.
 		}
-		return f.replay(stored.Answer, graphql.GetErrors(ctx)[before:])
-	}
-	if !f.returned {
+		f.operation.errors = append(f.operation.errors, f.stored.errorsBeside(graphql.GetErrors(ctx)[before:])...)
+		f.operation.note(f.field.Alias, true)
+		return f.stored.result
+	case !f.returned:
 		return result
 	}
 	answer, result := startAnswer(result) // Marshalling can add errors, and can panic.
-	errs := graphql.GetErrors(ctx)[before:]
-	// A resolver may also fail by adding an error of its own and returning nil.
-	failed := f.failed || answer[0] != kindValue && slices.ContainsFunc(errs, func(e *gqlerror.Error) bool { return len(e.Path) == 1 })
-	if answer, err := f.appendErrors(answer, errs); err == nil {
-		f.attempt.Settle(guard.Result{Answer: answer, Failed: failed})
-	}
+	f.settle(answer, graphql.GetErrors(ctx)[before:])
 	return result
 }
 
-func (f *fieldRun) around(ctx context.Context, fc *graphql.FieldContext, middleware graphql.FieldMiddleware, next graphql.Resolver) (any, error) {
-	f.context, f.Context = fc, guard.WithCall(ctx, f.request.Part)
-	value, err := middleware(f, next)
+func (f *fieldRun) settle(answer []byte, errs gqlerror.List) {
+	// What holds the request's own context, such as a dataloader outside GraphQLHandler, fails when the caller hangs up.
+	// That error says nothing about the work, so it must not be what every retry gets.
+	cancelled := f.cancelled.Load() || slices.ContainsFunc(errs, func(e *gqlerror.Error) bool { return isCancellation(e) })
+	if cancelled && (interrupted(f) || f.attempt.Context().Err() != nil) {
+		return
+	}
+	null := answer[0] != kindValue
+	// A resolver may also fail by adding an error of its own and returning nil.
+	failed := f.failed || null && slices.ContainsFunc(errs, func(e *gqlerror.Error) bool { return len(e.Path) == 1 })
+	whole, err := f.appendErrors(answer, errs)
+	if err != nil {
+		return
+	}
+	f.attempt.Settle(guard.Result{Answer: whole, Failed: failed})
+	if !failed && f.request.Deferral != nil {
+		f.operation.held = append(f.operation.held, heldField{f, answer[answerHead:], !null || len(errs) == 0})
+	}
+}
+
+// isCancellation goes by the text too, because gRPC, dataloaders and SQL drivers often keep no more of the cause.
+func isCancellation(err error) bool {
+	text := err.Error()
+	return errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) ||
+		slices.ContainsFunc(cancellations, func(phrase string) bool { return strings.Contains(text, phrase) })
+}
+
+var cancellations = []string{
+	"context canceled", "context deadline exceeded", "canceling statement", "operation was canceled", "already been committed or rolled back",
+}
+
+func (f *fieldRun) around(ctx context.Context, fc *graphql.FieldContext, middleware graphql.FieldMiddleware, next graphql.Resolver) (value any, err error) {
+	g := f.operation.schema.guard
+	f.context, f.Context = fc, g.Expect(ctx, &f.request)
+	defer func() {
+		if f.returned || f.attempt != nil {
+			return
+		}
+		// A directive that asks for a downstream key is stopped in this way if the request may not run.
+		panicked := recover()
+		if f.refused, _ = panicked.(*guard.Error); f.refused != nil {
+			g.Refused(ctx, f.request.Operation, f.refused)
+			value, err = placeholder{}, nil
+		} else if panicked != nil {
+			panic(panicked)
+		}
+	}()
+	value, err = middleware(f, next)
 	f.returned, f.failed = true, err != nil
+	if f.refused != nil || f.stored != nil && f.stored.failure != nil {
+		// Middleware has seen the error. The caller gets it as it is, which gqlgen's own way of adding it would not allow.
+		return placeholder{}, nil
+	}
 	return value, err
 }
 
 // idempotent implements the directive.
-func (s *guardedSchema) idempotent(ctx context.Context, next graphql.Resolver) (any, error) {
+func idempotent(ctx context.Context, next graphql.Resolver) (any, error) {
 	if f, ok := ctx.Value(fieldKey{}).(*fieldRun); ok && f.context == graphql.GetFieldContext(ctx) {
 		return f.begin(ctx, next)
 	}
-	return next(guard.WithCall(ctx, s.part))
+	return next(ctx)
 }
 
 func (f *fieldRun) begin(ctx context.Context, next graphql.Resolver) (any, error) {
 	again := f.attempt != nil // Middleware may call the field twice, to retry a transaction.
 	if !again && f.refused == nil {
-		f.attempt, f.refused = f.operation.schema.guard.Begin(ctx, f.request)
+		f.claim(ctx)
 	}
-	if f.refused != nil {
-		return placeholder{}, nil
-	}
-	if _, ok := f.attempt.Replay(); ok {
-		return placeholder{}, nil
-	}
-	if again {
+	switch {
+	case f.refused != nil:
+		return placeholder{}, f.refused
+	case f.stored != nil:
+		return placeholder{}, f.stored.failure
+	case again:
 		return next(f.attempt.Again(ctx))
-	}
-	if !holdCancellation(ctx, f.attempt.Context()) {
+	case !holdCancellation(ctx, f.attempt.Context()):
 		// The caller left during the claim, and took its dataloaders with it. The answer would be broken for good.
 		guard.NoEffect(f.attempt.Context())
 		return nil, context.Canceled
@@ -113,33 +161,35 @@ func (f *fieldRun) begin(ctx context.Context, next graphql.Resolver) (any, error
 	return next(f.attempt.Context())
 }
 
-func (f *fieldRun) refuse(refused *guard.Error) graphql.Marshaler {
-	f.operation.errors = append(f.operation.errors, presentRefusal(refused, f.field))
+func (f *fieldRun) claim(ctx context.Context) {
+	if f.attempt, f.refused = f.operation.schema.guard.Begin(ctx, f.request); f.refused != nil {
+		return
+	}
+	if result, ok := f.attempt.Replay(); ok {
+		var err error
+		if f.stored, err = f.decodeAnswer(result); err != nil {
+			f.refused = unreadable(f.attempt)
+		}
+	}
+}
+
+func (f *fieldRun) refuse() graphql.Marshaler {
+	f.operation.refuse(f.refused, f.field)
 	if f.context.NonNull && !f.field.Definition.Type.NonNull {
 		return graphql.RequiredNull
 	}
 	return graphql.Null
 }
 
-func (f *fieldRun) replay(answer []byte, fresh gqlerror.List) graphql.Marshaler {
-	result, errs, err := f.decodeAnswer(answer, fresh)
-	if err != nil {
-		return f.refuse(unreadable(f.attempt))
-	}
-	f.operation.errors = append(f.operation.errors, errs...)
-	f.operation.noteReplay(f.field.Alias)
-	return result
-}
-
 // IsPlaceholder reports whether the result that a directive or field middleware got from next stands for a replay or
-// a refusal. No resolver ran then, and the error is nil even if the caller will get one.
+// a refusal, for which no resolver ran. It comes with an error whenever the field will fail for the caller.
 func IsPlaceholder(result any) bool {
 	_, ok := result.(placeholder)
 	return ok
 }
 
 // placeholder is what middleware gets in place of the model when no resolver ran. gqlgen passes a Marshaler
-// through untouched, whereas nil or an error would add an error of its own.
+// through untouched, whereas nil would add an error of its own.
 type placeholder struct{}
 
 func (placeholder) MarshalGQL(w io.Writer) { graphql.Null.MarshalGQL(w) }

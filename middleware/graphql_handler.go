@@ -1,28 +1,40 @@
 package middleware
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
+	"io"
 	"net/http"
 	"strings"
+	"sync"
+	"unicode/utf8"
 )
 
-// GraphQLHandler is the optional HTTP side of [GraphQL]. Place it outside the application's dataloaders.
+// GraphQLHandler is the HTTP side of [GraphQL]. Place it outside the application's dataloaders and transactions.
 //
-// It adds Idempotency-Replay: true when every keyed field of a response was replayed, and holds back the request's
-// cancellation while guarded work runs, so that dataloaders and transactions survive a hang-up too.
+// It settles an answer only if the response that is sent still holds it, so work that middleware rolled back is never
+// replayed as a success. It holds back the request's cancellation while guarded work runs, so that dataloaders and
+// transactions survive a hang-up. And it adds Idempotency-Replay: true when every keyed field was replayed.
 func GraphQLHandler(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Method == http.MethodPost { // A GET is a query or a WebSocket.
-			r = r.WithContext(&exchange{shield: shield{Context: r.Context()}, response: w})
+		switch {
+		case r.Method == http.MethodPost:
+			e := &exchange{shield: shield{Context: r.Context()}, writer: heldWriter{ResponseWriter: w, open: true}}
+			defer e.writer.finish()
+			next.ServeHTTP(&e.writer, r.WithContext(e))
+		case r.Header["Upgrade"] != nil:
+			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), exchangeKey{}, &exchange{})))
+		default: // A GET carries no mutation.
+			next.ServeHTTP(w, r)
 		}
-		next.ServeHTTP(w, r)
 	})
 }
 
-// exchange is the context of a request that passed through [GraphQLHandler].
+// exchange is the context of a request that passed through [GraphQLHandler]. A WebSocket's is empty.
 type exchange struct {
 	shield
-	response http.ResponseWriter
+	writer heldWriter
 }
 
 type exchangeKey struct{}
@@ -34,10 +46,104 @@ func (e *exchange) Value(key any) any {
 	return e.shield.Value(key)
 }
 
-func markReplay(ctx context.Context) {
-	e, ok := ctx.Value(exchangeKey{}).(*exchange)
+func (e *exchange) markReplay() {
+	w := &e.writer
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	// An event stream's headers have already been sent.
-	if ok && !strings.HasPrefix(e.response.Header().Get("Content-Type"), "text/event-stream") {
-		e.response.Header().Set(replayHeader, "true")
+	if w.open && !strings.HasPrefix(w.Header().Get("Content-Type"), "text/event-stream") {
+		w.Header().Set(replayHeader, "true")
 	}
+}
+
+// watch has the rest of the response held until op's answers are settled. It reports false if there is no response to see.
+func (e *exchange) watch(op *operation) bool {
+	w := &e.writer
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.open {
+		w.operations = append(w.operations, op)
+	}
+	return w.open
+}
+
+// heldWriter passes a response through until an operation has answers to settle, and from then on keeps it.
+type heldWriter struct {
+	http.ResponseWriter
+
+	mu         sync.Mutex // guards the fields below, since an event stream pings from another goroutine
+	open       bool
+	operations []*operation
+	status     int
+	body       []byte
+}
+
+func (w *heldWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w *heldWriter) WriteHeader(status int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.status = status
+	w.ResponseWriter.WriteHeader(status)
+}
+
+func (w *heldWriter) Write(p []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.operations == nil {
+		return w.ResponseWriter.Write(p)
+	}
+	w.body = append(w.body, p...)
+	return len(p), nil
+}
+
+func (w *heldWriter) Flush() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.operations == nil {
+		_ = http.NewResponseController(w.ResponseWriter).Flush()
+	}
+}
+
+// finish settles the answers by what the response says, and then sends it.
+func (w *heldWriter) finish() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.open = false
+	for _, op := range w.operations {
+		if op.sentWhole(w.body) {
+			op.deferral.Commit()
+		} else if sent, legible := w.responses(); legible {
+			op.confirm(sent)
+		} else {
+			op.deferral.Commit()
+		}
+	}
+	if len(w.body) > 0 {
+		_, _ = w.ResponseWriter.Write(w.body)
+	}
+}
+
+// responses returns the GraphQL responses in the body. A successful one in an encoding that is not known is illegible.
+func (w *heldWriter) responses() (sent []sentResponse, legible bool) {
+	body := w.body
+	if plain, err := decoder(contentCoding(w.Header()), body); plain != nil && err == nil && !utf8.Valid(body) {
+		defer plain.Close()
+		if text, err := io.ReadAll(plain); err == nil {
+			body = text
+		}
+	}
+	if !utf8.Valid(body) && !bytes.Contains(body, []byte(`"data"`)) && w.status < http.StatusMultipleChoices {
+		return nil, false
+	}
+	// Streams and batches put frames around the objects.
+	for start := bytes.IndexByte(body, '{'); start >= 0; start = bytes.IndexByte(body, '{') {
+		var r sentResponse
+		objects := json.NewDecoder(bytes.NewReader(body[start:]))
+		_ = objects.Decode(&r) // A member of another type is skipped, and the others are still read.
+		if body = body[start+max(int(objects.InputOffset()), 1):]; r.Data != nil || r.Errors != nil {
+			sent = append(sent, r)
+		}
+	}
+	return sent, true
 }

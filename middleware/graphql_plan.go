@@ -10,7 +10,6 @@ import (
 	"github.com/vektah/gqlparser/v2/ast"
 	"github.com/vektah/gqlparser/v2/gqlerror"
 
-	"github.com/gqlonce/gqlonce/directives"
 	"github.com/gqlonce/gqlonce/guard"
 	"github.com/gqlonce/gqlonce/middleware/internal/canon"
 )
@@ -31,23 +30,32 @@ type planner struct {
 	served string   // the field that took the header's key
 }
 
-// plan returns the keyed fields, or the error that refuses the document.
-func (s *guardedSchema) plan(ctx context.Context, oc *graphql.OperationContext) ([]*keyedField, *gqlerror.Error) {
-	p := planner{guardedSchema: s, canon: s.hasher.Operation(oc.Variables), header: oc.Headers[keyHeader]}
+// maxKeyedFields bounds the records that one request can make, and the round trips that it waits for.
+const maxKeyedFields = 100
+
+// plan returns the keyed ones of the root fields, or the error that refuses the document.
+func (s *guardedSchema) plan(ctx context.Context, oc *graphql.OperationContext, roots []graphql.CollectedField) (map[*ast.Field]*keyedField, *gqlerror.Error) {
+	p := planner{guardedSchema: s, canon: s.hasher.Operation(oc.Variables), header: keyLines(oc.Headers)}
 	// A WebSocket's headers are its connection's, not this operation's.
 	if p.header != nil && (s.ignoreHeader || slices.ContainsFunc(oc.Headers["Upgrade"], namesWebSocket)) {
 		p.header = nil
 	}
 
-	var keyed []*keyedField
-	for _, field := range graphql.CollectFields(oc, oc.Operation.SelectionSet, s.root) {
+	var keyed map[*ast.Field]*keyedField
+	for _, field := range roots {
 		planned, refused := p.field(field)
+		if planned != nil && len(keyed) == maxKeyedFields {
+			refused = notSupported("A document may have %d fields with idempotency keys; send the others in another", maxKeyedFields)
+		}
 		if refused != nil {
 			s.guard.Refused(ctx, field.Name, refused)
-			return nil, presentRefusal(refused, field.Field)
+			return nil, presentRefusal(refused, field.Field, false)
+		}
+		if planned != nil && keyed == nil {
+			keyed = map[*ast.Field]*keyedField{}
 		}
 		if planned != nil {
-			keyed = append(keyed, planned)
+			keyed[field.Field] = planned
 		}
 	}
 	return keyed, nil
@@ -66,38 +74,43 @@ func (p *planner) field(field graphql.CollectedField) (*keyedField, *guard.Error
 	if m == nil || !m.Keyed || m.By != nil && p.carries(field.Field, m.By) {
 		return nil, nil
 	}
-	key, refused := p.key(field.Field)
+	key, refused := p.key(field.Field, m.Key)
 	switch {
 	case refused != nil:
 		return nil, refused
 	case key == "" && m.Required:
-		return nil, &guard.Error{Code: guard.CodeKeyRequired, Message: m.name + " needs an idempotencyKey: a unique value, such as a UUID, that is the same for each retry."}
+		return nil, &guard.Error{Code: guard.CodeKeyRequired, Message: fmt.Sprintf(
+			"%s needs an idempotency key in %s: a unique value, such as a UUID, that is the same for each retry.", m.name, strings.Join(m.Key, "."))}
 	case key == "":
 		return nil, nil
 	}
-	fingerprint, err := p.canon.Sum(field.Field, field.Selections, m.ignored)
+	sums, err := p.canon.Sum(field.Field, field.Selections, m.ignored)
 	if err != nil {
 		return nil, notSupported("%s cannot take an idempotency key here: %v", field.Name, err)
 	}
+	if m.namespace {
+		sums.Intent = sums.Exact
+	}
 	return &keyedField{mutation: m, field: field.Field, request: guard.Request{
-		Key: key, Fingerprint: fingerprint, Operation: m.name, Retention: m.Retention, Rerun: m.Rerun, Wait: p.wait, Part: p.part,
+		Key: key, Fingerprint: sums.Exact, Intent: sums.Intent, Shaped: true,
+		Operation: m.name, Retention: m.Retention, Rerun: m.Rerun, Wait: p.wait, Part: p.part,
 	}}, nil
 }
 
 // key returns the field's key, or "" if it has none.
-func (p *planner) key(field *ast.Field) (string, *guard.Error) {
-	switch key := p.argument(field, directives.KeyArgument).(type) {
+func (p *planner) key(field *ast.Field, path []string) (string, *guard.Error) {
+	switch key := p.input(field, path).(type) {
 	case string:
 		return key, guard.CheckKey(key)
 	case nil:
 	default: // Validation lets a JSON number through as a String.
-		return "", invalidKey("The idempotencyKey must be a string. Send it in quotes.")
+		return "", invalidKey("The key in " + strings.Join(path, ".") + " must be a string. Send it in quotes.")
 	}
 	if p.header == nil {
 		return "", nil
 	}
 	if p.served != "" {
-		return "", notSupported("One Idempotency-Key header cannot serve both %s and %s; give each an idempotencyKey argument", p.served, field.Alias)
+		return "", notSupported("One Idempotency-Key header cannot serve both %s and %s; give each a key of its own", p.served, field.Alias)
 	}
 	p.served = field.Alias
 	return headerKey(p.header)
@@ -105,21 +118,22 @@ func (p *planner) key(field *ast.Field) (string, *guard.Error) {
 
 // carries reports whether the call has an identifier at path. A blank one identifies nothing.
 func (p *planner) carries(field *ast.Field, path []string) bool {
-	value := p.argument(field, path[0])
-	for _, name := range path[1:] {
-		members, _ := value.(map[string]any)
-		value = members[name]
-	}
+	value := p.input(field, path)
 	text, isText := value.(string)
 	return value != nil && (!isText || strings.TrimSpace(text) != "")
 }
 
-func (p *planner) argument(field *ast.Field, name string) any {
-	argument := field.Arguments.ForName(name)
+// input returns what the call sends at a path into its arguments, or nil.
+func (p *planner) input(field *ast.Field, path []string) any {
+	argument := field.Arguments.ForName(path[0])
 	if argument == nil {
 		return nil
 	}
 	value, _ := p.canon.Value(argument.Value)
+	for _, name := range path[1:] {
+		members, _ := value.(map[string]any)
+		value = members[name]
+	}
 	return value
 }
 
@@ -128,11 +142,15 @@ func notSupported(format string, args ...any) *guard.Error {
 }
 
 // presentRefusal builds the client's error. It never goes through the application's presenter, which might mask it.
-func presentRefusal(refused *guard.Error, field *ast.Field) *gqlerror.Error {
+// A field that was skipped is worth a retry if the one that was refused is.
+func presentRefusal(refused *guard.Error, field *ast.Field, skipped bool) *gqlerror.Error {
 	err := &gqlerror.Error{
 		Message:    refused.Message,
 		Path:       ast.Path{ast.PathName(field.Alias)},
 		Extensions: map[string]any{"code": string(refused.Code), "retryable": refused.Retryable()},
+	}
+	if skipped {
+		err.Extensions["code"] = string(codeSkipped)
 	}
 	if field.Position != nil {
 		err.Locations = []gqlerror.Location{{Line: field.Position.Line, Column: field.Position.Column}}
@@ -142,6 +160,9 @@ func presentRefusal(refused *guard.Error, field *ast.Field) *gqlerror.Error {
 	}
 	if refused.State != "" {
 		err.Extensions["state"] = string(refused.State)
+	}
+	if refused.Differs != "" {
+		err.Extensions["differs"] = string(refused.Differs)
 	}
 	return err
 }

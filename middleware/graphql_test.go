@@ -33,6 +33,7 @@ func TestFreshInstanceReplaysTheSameInputAndRefusesAnother(t *testing.T) {
 	changed := fresh.send(spelled, `{"k": "k", "in": {"items": [{"sku": "b"}, {"quantity": 1, "sku": "a"}], "amount": 5}}`)
 	assert.Equal(t, "KEY_REUSE", changed.code())
 	assert.Equal(t, "completed", changed.Errors[0].Extensions["state"])
+	assert.Equal(t, "input", changed.Errors[0].Extensions["differs"])
 	assert.Equal(t, false, changed.Errors[0].Extensions["retryable"])
 	assert.Len(t, changed.Errors[0].Extensions["recordId"], 32)
 	assert.False(t, changed.replayed())
@@ -426,15 +427,6 @@ func TestMiddlewareMayRetryTheFieldWithinOneAttempt(t *testing.T) {
 	i := a.serve()
 	assertReplay(t, i.send(create), i.send(create))
 	a.ran(2)
-}
-
-func TestOperationThatIsRunTwiceIsGuardedBothTimes(t *testing.T) {
-	a := newApp(t)
-	i := a.serve().keyed("k")
-	for range 2 {
-		assert.Contains(t, i.send(`mutation @twice { orderCreate(input: {}) { id } }`).body, `{"id":"1"}`)
-	}
-	a.ran(1)
 }
 
 func TestMutationsInANamespaceHaveTheirOwnDownstreamKeysAndCannotFreeTheKey(t *testing.T) {

@@ -60,7 +60,7 @@ func TestEveryTransportRunsOnceAndReplaysEveryOther(t *testing.T) {
 		query := strings.Replace(create, `"k"`, `"`+key+`"`, 1)
 		first := send(query)
 		require.Contains(t, string(first.Data), `"customer":"ada"`, key)
-		assert.Empty(t, first.Extensions.Idempotency)
+		assert.False(t, first.Extensions.Idempotency["orderCreate"].Replayed)
 		for name, resend := range transports {
 			retry := resend(query)
 			assert.JSONEq(t, string(first.Data), string(retry.Data))

@@ -1,15 +1,27 @@
 package middleware
 
 import (
+	"net/http"
 	"strings"
 
 	"github.com/gqlonce/gqlonce/guard"
 )
 
 const (
-	keyHeader    = "Idempotency-Key"
-	replayHeader = "Idempotency-Replay"
+	keyHeader      = "Idempotency-Key"
+	otherKeyHeader = "X-Idempotency-Key"
+	replayHeader   = "Idempotency-Replay"
 )
+
+// keyLines returns the lines of the key's header, or nil. Many clients send it under its older name.
+func keyLines(header http.Header) []string {
+	for _, name := range [...]string{keyHeader, otherKeyHeader} {
+		if lines := header[name]; len(lines) > 0 {
+			return lines
+		}
+	}
+	return nil
+}
 
 // headerKey returns the one key in the header's lines. Each is bare or a quoted string (RFC 8941),
 // and a proxy may have joined repeats with commas.

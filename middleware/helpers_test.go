@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strconv"
@@ -32,7 +33,10 @@ import (
 	"github.com/gqlonce/gqlonce/store/redisstore"
 )
 
-type headersKey struct{}
+type (
+	headersKey struct{}
+	connKey    struct{}
+)
 
 func header(ctx context.Context, name string) string {
 	headers, _ := ctx.Value(headersKey{}).(http.Header)
@@ -63,6 +67,7 @@ type app struct {
 
 	work      func(context.Context, *testgraph.Order) (*testgraph.Order, error)
 	nested    func(context.Context) (string, error)
+	directive func(context.Context) // runs in @hasRole
 	options   []middleware.GraphQLOption
 	configure func(*handler.Server)
 	inner     func(http.Handler) http.Handler // inside GraphQLHandler
@@ -84,6 +89,7 @@ func newSerialApp(t *testing.T) *app {
 		},
 		work:      func(_ context.Context, order *testgraph.Order) (*testgraph.Order, error) { return order, nil },
 		nested:    func(ctx context.Context) (string, error) { return header(ctx, "Caller"), ctx.Err() },
+		directive: func(context.Context) {},
 		configure: func(*handler.Server) {},
 		outer:     func(*http.Request) {},
 		inner:     func(next http.Handler) http.Handler { return next },
@@ -116,7 +122,7 @@ func (a *app) generated(schema *ast.Schema) graphql.ExecutableSchema {
 		},
 		Directives: testgraph.DirectiveRoot{
 			HasRole: func(ctx context.Context, _ any, next graphql.Resolver, role string) (any, error) {
-				if header(ctx, "Role") != role {
+				if a.directive(ctx); header(ctx, "Role") != role {
 					return nil, errors.New("forbidden")
 				}
 				return next(ctx)
@@ -154,7 +160,11 @@ func (a *app) handler(deployed *ast.Schema) http.Handler {
 }
 
 func (a *app) listen(h http.Handler) instance {
-	server := httptest.NewServer(a.authenticate(h))
+	server := httptest.NewUnstartedServer(a.authenticate(h))
+	server.Config.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+		return context.WithValue(ctx, connKey{}, conn)
+	}
+	server.Start()
 	a.t.Cleanup(server.Close)
 	return instance{t: a.t, url: server.URL, ctx: a.t.Context(), headers: http.Header{
 		"Caller": {"ada"}, "Role": {"buyer"}, "Content-Type": {"application/json"},
@@ -203,6 +213,14 @@ func (r reply) code() string {
 		return strings.TrimPrefix(code, "IDEMPOTENCY_")
 	}
 	return r.Errors[0].Message
+}
+
+// codes returns each error's path and code.
+func (r reply) codes() (all []string) {
+	for i, e := range r.Errors {
+		all = append(all, e.Path.String()+" "+reply{Errors: r.Errors[i:]}.code())
+	}
+	return all
 }
 
 func (r reply) replayed() bool { return r.header.Get("Idempotency-Replay") == "true" }

@@ -1,7 +1,6 @@
 package middleware
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -41,12 +40,8 @@ type guardedHandler struct {
 }
 
 func (h *guardedHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	switch r.Method {
-	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
-		h.next.ServeHTTP(w, r)
-		return
-	}
-	if len(r.Header[keyHeader]) == 0 && !h.required {
+	safe := r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == http.MethodOptions || r.Method == http.MethodTrace
+	if safe || keyLines(r.Header) == nil && !h.required {
 		h.next.ServeHTTP(w, r.WithContext(guard.WithCall(r.Context(), nil)))
 		return
 	}
@@ -74,11 +69,18 @@ func (h *guardedHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	work := attempt.Context()
 	rec := newRecorder(work, w, h.guard.MaxAnswerBytes())
-	h.next.ServeHTTP(rec.writer(), forward(work, r, body))
-	// A handler that gives up in silence has not answered 200.
-	if rec.hijacked || rec.status == 0 && errors.Is(work.Err(), context.DeadlineExceeded) {
+	h.next.ServeHTTP(rec, forward(work, r, body))
+	defer rec.send() // The answer is stored before the caller sees it.
+	if !rec.complete() {
+		attempt.Close()
 		return
 	}
 	rec.start(http.StatusOK)
-	attempt.Settle(guard.Result{Answer: rec.answer, Failed: rec.status >= http.StatusInternalServerError})
+	attempt.Settle(guard.Result{Answer: rec.answer, Failed: isFailure(rec.status)})
+}
+
+// isFailure reports whether a status tells the client to try again, and so is not the request's last word.
+func isFailure(status int) bool {
+	return status >= http.StatusInternalServerError ||
+		status == http.StatusRequestTimeout || status == http.StatusTooEarly || status == http.StatusTooManyRequests
 }

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/gqlonce/gqlonce/internal/framed"
 )
 
 // An HTTP answer is a kind, the status, the handler's changes to the headers, and the body.
@@ -38,14 +40,14 @@ func appendHead(b []byte, status int, outer, header http.Header) []byte {
 		if (len(before) > 0 || name == "Vary") && len(values) > len(before) && slices.Equal(before, values[:len(before)]) {
 			change, values = changeAdd, values[len(before):]
 		}
-		b = binary.AppendUvarint(appendText(append(b, change), name), uint64(len(values)))
+		b = binary.AppendUvarint(framed.Append(append(b, change), name), uint64(len(values)))
 		for _, value := range values {
-			b = appendText(b, value)
+			b = framed.Append(b, value)
 		}
 	}
 	for name := range outer {
 		if _, kept := header[name]; !kept {
-			b = append(appendText(append(b, changeDelete), name), 0)
+			b = append(framed.Append(append(b, changeDelete), name), 0)
 		}
 	}
 	return append(b, changeEnd)
@@ -79,40 +81,23 @@ func decodeResponse(b []byte) (storedResponse, error) {
 		return storedResponse{}, errAnswerFormat
 	}
 	response := storedResponse{status: int(binary.BigEndian.Uint16(b[1:]))}
-	ok := response.status >= 200 && response.status <= 999
-	b = b[3:]
-	// count reads a number that cannot exceed the bytes that follow it.
-	count := func() int {
-		n, size := binary.Uvarint(b)
-		if ok = ok && size > 0 && n <= uint64(len(b)-size); !ok {
-			return 0
-		}
-		b = b[size:]
-		return int(n)
-	}
-	text := func() (s string) {
-		n := count()
-		s, b = string(b[:n]), b[n:]
-		return s
-	}
-	for ok && len(b) > 0 {
-		c := headerChange{change: b[0]}
-		if b = b[1:]; c.change == changeEnd {
-			response.body = b
-			return response, nil
-		}
-		c.name = text()
-		for range count() {
-			c.values = append(c.values, text())
+	in := framed.Reader{Rest: b[3:], Broken: response.status < 200 || response.status > 999}
+	for change := in.Byte(); change != changeEnd; change = in.Byte() {
+		c := headerChange{change: change, name: in.Text()}
+		for n := in.Number(); n > 0 && !in.Broken; n-- {
+			c.values = append(c.values, in.Text())
 		}
 		response.changes = append(response.changes, c)
 	}
-	return storedResponse{}, errAnswerFormat
+	if response.body = in.Rest; in.Broken {
+		return storedResponse{}, errAnswerFormat
+	}
+	return response, nil
 }
 
 func (s storedResponse) replay(w http.ResponseWriter, r *http.Request) {
 	header := w.Header()
-	var codings []string
+	encoded := false
 	for _, c := range s.changes {
 		switch c.change {
 		case changeAdd:
@@ -122,12 +107,10 @@ func (s storedResponse) replay(w http.ResponseWriter, r *http.Request) {
 		default:
 			header[c.name] = c.values
 		}
-		if c.name == "Content-Encoding" {
-			codings = c.values
-		}
+		encoded = encoded || c.name == "Content-Encoding"
 	}
 	header[replayHeader] = []string{"true"}
-	if codings != nil && replayDecoded(w, r, s, codings) {
+	if encoded && replayDecoded(w, r, s) {
 		return
 	}
 	w.WriteHeader(s.status)

@@ -16,8 +16,8 @@ import (
 
 // replayDecoded undoes compression that was applied inside the guard, if the retry does not accept it.
 // It reports whether it has written the response.
-func replayDecoded(w http.ResponseWriter, r *http.Request, stored storedResponse, codings []string) bool {
-	coding := strings.ToLower(strings.TrimSpace(strings.Join(codings, ",")))
+func replayDecoded(w http.ResponseWriter, r *http.Request, stored storedResponse) bool {
+	coding := contentCoding(w.Header())
 	if accepts(r.Header["Accept-Encoding"], coding) {
 		return false
 	}
@@ -33,6 +33,14 @@ func replayDecoded(w http.ResponseWriter, r *http.Request, stored storedResponse
 	return true
 }
 
+// contentCoding returns "" for content that is not encoded.
+func contentCoding(header http.Header) string {
+	return strings.TrimSuffix(strings.ToLower(strings.TrimSpace(strings.Join(header["Content-Encoding"], ","))), "identity")
+}
+
+// maxWindow is the most memory that a zstd frame may ask of its reader over HTTP, by RFC 9659.
+const maxWindow = 8 << 20
+
 // decoder returns nil for a coding that it does not know.
 func decoder(coding string, body []byte) (io.ReadCloser, error) {
 	switch coding {
@@ -46,7 +54,7 @@ func decoder(coding string, body []byte) (io.ReadCloser, error) {
 	case "br":
 		return io.NopCloser(brotli.NewReader(bytes.NewReader(body))), nil
 	case "zstd":
-		plain, err := zstd.NewReader(bytes.NewReader(body), zstd.WithDecoderConcurrency(1))
+		plain, err := zstd.NewReader(bytes.NewReader(body), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
 		if err != nil {
 			return nil, err
 		}

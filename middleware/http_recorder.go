@@ -7,12 +7,14 @@ import (
 	"io"
 	"net"
 	"net/http"
-
-	"github.com/felixge/httpsnoop"
+	"strconv"
 )
 
-// recorder keeps a copy of a response as it streams. It hides a client's departure from the handler,
-// so that the retry gets the whole of it.
+// sniffBytes is as much of a body as net/http looks at to guess its type. Writing that little never blocks.
+const sniffBytes = 512
+
+// recorder keeps a copy of a response. It sends the body when the handler flushes or returns, so that a client which
+// reads slowly or has gone cannot keep the handler from finishing, and the retry gets the whole of it.
 type recorder struct {
 	w     http.ResponseWriter
 	work  context.Context
@@ -21,49 +23,70 @@ type recorder struct {
 
 	status   int
 	answer   []byte // It stops growing just past the limit, which tells the guard not to keep it.
-	hijacked bool
+	sent     int    // how much of answer needs no more sending
+	written  int64
+	declared int64 // the Content-Length, or -1
+	late     bool  // the response began after the time-out
+	broken   bool  // the connection was hijacked, or the body's source failed
 }
 
 func newRecorder(work context.Context, w http.ResponseWriter, limit int) *recorder {
-	rec := &recorder{w: w, work: work, limit: limit}
+	rec := &recorder{w: w, work: work, limit: limit, declared: -1}
 	if len(w.Header()) > 0 {
 		rec.outer = w.Header().Clone()
 	}
 	return rec
 }
 
-// writer has the same optional interfaces as the original.
-func (rec *recorder) writer() http.ResponseWriter {
-	w := rec.w
-	if _, unwraps := w.(interface{ Unwrap() http.ResponseWriter }); unwraps {
-		if _, complete := w.(controllable); !complete {
-			w = controlled{w}
-		}
+var _ interface {
+	http.ResponseWriter
+	http.Flusher
+	http.Hijacker
+	io.ReaderFrom
+} = (*recorder)(nil)
+
+func (rec *recorder) Header() http.Header { return rec.w.Header() }
+
+// Unwrap lets an [http.ResponseController] set deadlines.
+func (rec *recorder) Unwrap() http.ResponseWriter { return rec.w }
+
+// CloseNotify is for routers that still ask for it. The handler is never told that its client has gone.
+func (*recorder) CloseNotify() <-chan bool { return nil }
+
+// complete reports whether the handler, which has returned, is known to have written all of its response.
+func (rec *recorder) complete() bool {
+	switch {
+	case rec.broken:
+		return false
+	case rec.declared >= 0:
+		return rec.written >= rec.declared
 	}
-	return httpsnoop.Wrap(w, httpsnoop.Hooks{
-		WriteHeader: func(httpsnoop.WriteHeaderFunc) httpsnoop.WriteHeaderFunc { return rec.writeHeader },
-		Write:       func(httpsnoop.WriteFunc) httpsnoop.WriteFunc { return rec.Write },
-		Flush:       func(httpsnoop.FlushFunc) httpsnoop.FlushFunc { return func() { _ = rec.flush() } },
-		FlushError:  func(httpsnoop.FlushErrorFunc) httpsnoop.FlushErrorFunc { return rec.flush },
-		ReadFrom: func(httpsnoop.ReadFromFunc) httpsnoop.ReadFromFunc {
-			return func(source io.Reader) (int64, error) { return io.Copy(rec, source) }
-		},
-		CloseNotify: func(httpsnoop.CloseNotifyFunc) httpsnoop.CloseNotifyFunc {
-			return func() <-chan bool { return nil }
-		},
-		Hijack: func(httpsnoop.HijackFunc) httpsnoop.HijackFunc { return rec.hijack },
-	})
+	// A handler that the time-out finds silent, or part-way through, may simply have given up.
+	return rec.work.Err() == nil || rec.late
 }
 
 // start records the status and headers once, before middleware outside can change them.
 func (rec *recorder) start(status int) {
-	if rec.status == 0 {
-		rec.status = status
-		rec.answer = appendHead(make([]byte, 0, 640), status, rec.outer, rec.w.Header())
+	if rec.status != 0 {
+		return
+	}
+	rec.status, rec.late = status, rec.work.Err() != nil
+	rec.answer = appendHead(make([]byte, 0, 640), status, rec.outer, rec.w.Header())
+	rec.sent = len(rec.answer)
+	if lengths := rec.w.Header()["Content-Length"]; !rec.hasBody() {
+		rec.declared = 0
+	} else if len(lengths) > 0 {
+		if n, err := strconv.ParseInt(lengths[0], 10, 64); err == nil {
+			rec.declared = n
+		}
 	}
 }
 
-func (rec *recorder) writeHeader(status int) {
+func (rec *recorder) hasBody() bool {
+	return rec.status != http.StatusNoContent && rec.status != http.StatusNotModified
+}
+
+func (rec *recorder) WriteHeader(status int) {
 	if status >= http.StatusOK {
 		rec.start(status)
 	}
@@ -71,19 +94,46 @@ func (rec *recorder) writeHeader(status int) {
 }
 
 func (rec *recorder) Write(p []byte) (int, error) {
-	rec.start(http.StatusOK)
-	n, err := rec.w.Write(p)
-	if errors.Is(err, http.ErrBodyNotAllowed) || errors.Is(err, http.ErrContentLength) || errors.Is(err, http.ErrHijacked) {
-		return n, err
+	if rec.start(http.StatusOK); !rec.hasBody() || len(p) == 0 {
+		return rec.w.Write(p)
 	}
-	if room := rec.limit + 1 - len(rec.answer); room > 0 {
-		rec.answer = append(rec.answer, p[:min(len(p), room)]...)
+	kept := min(len(p), max(rec.limit+1-len(rec.answer), 0))
+	rec.answer = append(rec.answer, p[:kept]...)
+	first := rec.written == 0
+	rec.written += int64(len(p))
+	if kept < len(p) {
+		rec.send()
+		_, err := rec.w.Write(p[kept:])
+		return len(p), rec.hide(err)
 	}
-	return len(p), rec.hide(err)
+	if first { // This fixes the headers at the moment that the handler expects.
+		n := min(kept, sniffBytes)
+		_, _ = rec.w.Write(p[:n])
+		rec.sent += n
+	}
+	return len(p), nil
 }
 
-func (rec *recorder) flush() error {
+// ReadFrom sees a source break off, which a handler that calls io.Copy rarely reports.
+func (rec *recorder) ReadFrom(source io.Reader) (int64, error) {
+	n, err := io.Copy(struct{ io.Writer }{rec}, source)
+	rec.broken = rec.broken || err != nil && rec.status != 0
+	return n, err
+}
+
+// send writes what has been kept back. A connection's error lasts, so a later write or flush reports it.
+func (rec *recorder) send() {
+	if unsent := rec.answer[rec.sent:]; len(unsent) > 0 {
+		rec.sent = len(rec.answer)
+		_, _ = rec.w.Write(unsent)
+	}
+}
+
+func (rec *recorder) Flush() { _ = rec.FlushError() }
+
+func (rec *recorder) FlushError() error {
 	rec.start(http.StatusOK)
+	rec.send()
 	err := http.NewResponseController(rec.w).Flush()
 	if errors.Is(err, http.ErrNotSupported) {
 		return err
@@ -91,32 +141,18 @@ func (rec *recorder) flush() error {
 	return rec.hide(err)
 }
 
-// hide drops a connection's error until the work's time is up.
+// hide drops a connection's error until the work's time is up. A handler that is told of it will stop early.
 func (rec *recorder) hide(err error) error {
-	if rec.work.Err() == nil {
+	if err == nil || rec.work.Err() == nil {
 		return nil
 	}
+	rec.broken = true
 	return err
 }
 
-func (rec *recorder) hijack() (net.Conn, *bufio.ReadWriter, error) {
+func (rec *recorder) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	rec.send()
 	conn, buffers, err := http.NewResponseController(rec.w).Hijack()
-	rec.hijacked = rec.hijacked || err == nil
+	rec.broken = rec.broken || err == nil
 	return conn, buffers, err
-}
-
-type controllable interface {
-	http.Flusher
-	http.Hijacker
-}
-
-// controlled gives the hooks a place on a writer that only unwraps. Otherwise a ResponseController would reach past them.
-type controlled struct{ http.ResponseWriter }
-
-func (c controlled) Unwrap() http.ResponseWriter { return c.ResponseWriter }
-func (c controlled) Flush()                      { _ = c.FlushError() }
-func (c controlled) FlushError() error           { return http.NewResponseController(c.ResponseWriter).Flush() }
-
-func (c controlled) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	return http.NewResponseController(c.ResponseWriter).Hijack()
 }

@@ -3,8 +3,6 @@ package middleware
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -17,12 +15,13 @@ import (
 // read turns r into the guard's request, and returns the body that it has consumed.
 func (h *guardedHandler) read(w http.ResponseWriter, r *http.Request) (guard.Request, []byte, *guard.Error) {
 	request := guard.Request{Operation: h.operationOf(r), Retention: h.retention, Rerun: h.rerun, Wait: h.wait}
-	if len(r.Header[keyHeader]) == 0 {
+	lines := keyLines(r.Header)
+	if lines == nil {
 		return request, nil, &guard.Error{Code: guard.CodeKeyRequired,
 			Message: "This request needs an Idempotency-Key header: a unique value, such as a UUID, that is the same for each retry."}
 	}
 	var refused *guard.Error
-	if request.Key, refused = headerKey(r.Header[keyHeader]); refused != nil {
+	if request.Key, refused = headerKey(lines); refused != nil {
 		return request, nil, refused
 	}
 	body, refused := h.readBody(w, r)
@@ -38,7 +37,7 @@ func (h *guardedHandler) read(w http.ResponseWriter, r *http.Request) (guard.Req
 		}
 		content = []byte(r.PostForm.Encode())
 	}
-	request.Fingerprint = fingerprintHTTP(r, content)
+	h.fingerprint(&request, r, content)
 	return request, body, nil
 }
 
@@ -72,22 +71,6 @@ func (h *guardedHandler) readBody(w http.ResponseWriter, r *http.Request) ([]byt
 	return nil, &guard.Error{Code: codeBodyIncomplete, Message: "The request's body did not arrive whole, so this attempt did not run. Retry with the same key."}
 }
 
-func fingerprintHTTP(r *http.Request, body []byte) (sum [32]byte) {
-	target := r.RequestURI // as sent: StripPrefix could make two routes look alike
-	if !strings.HasPrefix(target, "/") {
-		target = r.URL.RequestURI()
-	}
-	hash := sha256.New()
-	hash.Write(appendText(appendText(appendText(make([]byte, 0, 128), "http"), r.Method), target))
-	hash.Write(body)
-	hash.Sum(sum[:0])
-	return sum
-}
-
-func appendText(b []byte, text string) []byte {
-	return append(binary.AppendUvarint(b, uint64(len(text))), text...)
-}
-
 // forward returns the handler's request. It must not be one that net/http would re-send by itself from a reverse
 // proxy, as it does on a broken connection if the request has the key header and an empty or rewindable body.
 func forward(ctx context.Context, r *http.Request, body []byte) *http.Request {
@@ -100,7 +83,7 @@ func forward(ctx context.Context, r *http.Request, body []byte) *http.Request {
 	}
 	// net/http looks only for the canonical spelling, and an upstream reads either.
 	r.Header = r.Header.Clone()
-	for _, name := range [...]string{keyHeader, "X-" + keyHeader} {
+	for _, name := range [...]string{keyHeader, otherKeyHeader} {
 		if values, ok := r.Header[name]; ok {
 			delete(r.Header, name)
 			r.Header[strings.ToLower(name)] = values

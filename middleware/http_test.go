@@ -194,13 +194,25 @@ func TestWhatARetryGetsAfterEachEnding(t *testing.T) {
 		ends        http.HandlerFunc
 		hold, rerun string
 	}{
-		"Silent":      {func(http.ResponseWriter, *http.Request) {}, replays, replays},
-		"NoContent":   {status(204), replays, replays},
-		"Upstream429": {status(429), replays, replays},
-		"ServerError": {status(500), replays, runs},
-		"NoEffect":    {func(w http.ResponseWriter, r *http.Request) { guard.NoEffect(r.Context()); status(422)(w, r) }, runs, runs},
-		"Panic":       {func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "half"); panic(http.ErrAbortHandler) }, unknown, runs},
-		"Timeout":     {func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, unknown, runs},
+		"Silent":          {func(http.ResponseWriter, *http.Request) {}, replays, replays},
+		"NoContent":       {status(204), replays, replays},
+		"Invalid":         {status(422), replays, replays},
+		"RequestTimeout":  {status(408), replays, runs},
+		"TooEarly":        {status(425), replays, runs},
+		"TooManyRequests": {status(429), replays, runs},
+		"ShorterThanDeclared": {func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Length", "100")
+			fmt.Fprint(w, "half")
+		}, unknown, runs},
+		"SourceBreaks": {func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.Copy(w, struct{ io.Reader }{io.MultiReader(strings.NewReader("half"), iotest.ErrReader(io.ErrUnexpectedEOF))})
+		}, unknown, runs},
+		"TimeoutPartWay":    {func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, "half"); <-r.Context().Done() }, unknown, runs},
+		"TimeoutThenAnswer": {func(w http.ResponseWriter, r *http.Request) { <-r.Context().Done(); fmt.Fprint(w, "late") }, replays, replays},
+		"ServerError":       {status(500), replays, runs},
+		"NoEffect":          {func(w http.ResponseWriter, r *http.Request) { guard.NoEffect(r.Context()); status(422)(w, r) }, runs, runs},
+		"Panic":             {func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "half"); panic(http.ErrAbortHandler) }, unknown, runs},
+		"Timeout":           {func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }, unknown, runs},
 		"Hijack": {func(w http.ResponseWriter, _ *http.Request) {
 			conn, _, _ := http.NewResponseController(w).Hijack()
 			conn.Close()
@@ -213,7 +225,7 @@ func TestWhatARetryGetsAfterEachEnding(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := newApp(t)
-			if name == "Timeout" {
+			if strings.HasPrefix(name, "Timeout") {
 				a.config.Timeout = 200 * time.Millisecond
 			}
 			wait := middleware.WithWait(time.Minute) // A hijacked connection can close before its handler returns.

@@ -40,6 +40,12 @@ func holdCancellation(ctx, work context.Context) bool {
 	return s.released == nil || s.released.Err() == nil
 }
 
+// interrupted reports whether a shield above ctx has a cancellation, even one that it is holding back.
+func interrupted(ctx context.Context) bool {
+	s, ok := ctx.Value(shieldKey{}).(*shield)
+	return ok && (s.Context.Err() != nil || interrupted(s.Context))
+}
+
 func (s *shield) Value(key any) any {
 	if key == (shieldKey{}) {
 		return s

@@ -33,7 +33,7 @@ type ResolverRoot interface {
 }
 
 type DirectiveRoot struct {
-	Idempotent          func(ctx context.Context, obj any, next graphql.Resolver, required bool, retention *string, onFailure IdempotencyRecovery, ignore []string) (res any, err error)
+	Idempotent          func(ctx context.Context, obj any, next graphql.Resolver, required bool, retention *string, onFailure IdempotencyRecovery, ignore []string, key *string) (res any, err error)
 	NaturallyIdempotent func(ctx context.Context, obj any, next graphql.Resolver, by string) (res any, err error)
 }
 
@@ -395,6 +395,8 @@ directive @idempotent(
   onFailure: IdempotencyRecovery! = HOLD
   "Argument paths that may differ between attempts, such as \"input.captchaToken\"."
   ignore: [String!]
+  "The path of a key that the field has already, such as \"input.idempotencyKey\". No argument is added then."
+  key: String
 ) on FIELD_DEFINITION
 
 """
@@ -624,6 +626,14 @@ func (ec *executionContext) dir_idempotent_args(ctx context.Context, rawArgs map
 		return nil, err
 	}
 	args["ignore"] = arg3
+	arg4, err := graphql.ProcessArgField(ctx, rawArgs, "key",
+		func(ctx context.Context, v any) (*string, error) {
+			return ec.unmarshalOString2ᚖstring(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["key"] = arg4
 	return args, nil
 }
 
@@ -1027,7 +1037,7 @@ func (ec *executionContext) _Mutation_orderCreate(ctx context.Context, field gra
 					var zeroVal *Order
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil, nil)
 			}
 
 			next = directive1
@@ -1200,7 +1210,7 @@ func (ec *executionContext) _Mutation_labelCreate(ctx context.Context, field gra
 					var zeroVal int
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil, nil)
 			}
 
 			next = directive1

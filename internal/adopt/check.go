@@ -56,7 +56,7 @@ func (c *checkCommand) examine(p *project, schema *ast.Schema) report {
 	for _, field := range slices.SortedFunc(slices.Values(schema.Mutation.Fields), byName) {
 		m := describe(field, policies[field.Name])
 		r.Mutations = append(r.Mutations, m)
-		if p.Federation.IsDefined() && m.Status == keyed && field.Arguments.ForName(directives.KeyArgument) == nil {
+		if p.Federation.IsDefined() && policies[field.Name].AddsKey(field) {
 			r.Warnings = append(r.Warnings, directives.Finding{
 				File: m.File, Line: m.Line, Subject: schema.Mutation.Name + "." + m.Name,
 				Message: "a gateway does not see the added argument, so only the header can carry a key; declare " + directives.KeyArgument + ": String",

@@ -33,6 +33,7 @@ type mutation struct {
 	File             string  `json:"file"`
 	Line             int     `json:"line"`
 	Required         bool    `json:"required,omitempty"`
+	Key              string  `json:"key,omitempty"`
 	OnFailure        string  `json:"onFailure,omitempty"`
 	RetentionSeconds float64 `json:"retentionSeconds,omitempty"`
 	ExemptBy         string  `json:"exemptBy,omitempty"`
@@ -42,6 +43,9 @@ func describe(field *ast.FieldDefinition, policy directives.Policy) mutation {
 	m := mutation{
 		Name: field.Name, Status: unprotected, File: field.Position.Src.Name, Line: field.Position.Line,
 		Required: policy.Required, RetentionSeconds: policy.Retention.Seconds(), ExemptBy: strings.Join(policy.By, "."),
+	}
+	if key := strings.Join(policy.Key, "."); key != directives.KeyArgument {
+		m.Key = key
 	}
 	switch {
 	case policy.Rerun:
@@ -58,6 +62,9 @@ func (m mutation) policy() string {
 	var parts []string
 	if m.OnFailure != "" {
 		parts = append(parts, m.OnFailure)
+	}
+	if m.Key != "" {
+		parts = append(parts, "key in "+m.Key)
 	}
 	if m.Required {
 		parts = append(parts, "key required")

@@ -63,7 +63,7 @@ func repeatable(ctx context.Context) bool {
 	}
 	oc := graphql.GetOperationContext(ctx)
 	// A WebSocket's headers are its connection's, and carry no operation's key.
-	inHeader := oc.Headers.Get("Idempotency-Key") != "" && oc.Headers.Get("Upgrade") == ""
+	inHeader := oc.Headers.Get("Idempotency-Key")+oc.Headers.Get("X-Idempotency-Key") != "" && oc.Headers.Get("Upgrade") == ""
 	hasKey := inHeader || fc.Field.ArgumentMap(oc.Variables)[directives.KeyArgument] != nil
 	return hasKey && keyed.ArgumentMap(nil)["onFailure"] == "RERUN"
 }

@@ -59,12 +59,15 @@ func newFixture(t *testing.T, db, ledger *database.DB) *fixture {
 	return f
 }
 
+// call is a new call without a key, in the fixture's workspace.
+func (f *fixture) call() context.Context { return guard.Unkeyed(f.ctx) }
+
 func (f *fixture) newWorkspace() context.Context {
 	token, _, err := f.IssueToken(f.Context(), rand.Text())
 	require.NoError(f, err)
 	ctx, err := f.Authenticate(f.Context(), token)
 	require.NoError(f, err)
-	return ctx
+	return guard.Unkeyed(ctx)
 }
 
 func (f *fixture) amount(text string) shop.Amount {
@@ -80,7 +83,7 @@ func (f *fixture) input(method string) shop.OrderInput {
 
 // order places an order, whose charge may be left unconfirmed.
 func (f *fixture) order(method string) *shop.Order {
-	order, err := f.CreateOrder(f.ctx, f.input(method))
+	order, err := f.CreateOrder(f.call(), f.input(method))
 	if e, ok := errors.AsType[*shop.Error](err); ok && e.Code == shop.PaymentUnconfirmed {
 		return f.reload(e.OrderID)
 	}
@@ -89,13 +92,13 @@ func (f *fixture) order(method string) *shop.Order {
 }
 
 func (f *fixture) reload(id string) *shop.Order {
-	order, err := f.Order(f.ctx, id)
+	order, err := f.Order(f.call(), id)
 	require.NoError(f, err)
 	return order
 }
 
 func (f *fixture) orders() []*shop.Order {
-	page, err := f.Orders(f.ctx, nil, shop.MaxPageSize, nil)
+	page, err := f.Orders(f.call(), nil, shop.MaxPageSize, nil)
 	require.NoError(f, err)
 	return page.Nodes
 }
@@ -104,7 +107,7 @@ func (f *fixture) orders() []*shop.Order {
 func (f *fixture) requireMoved(orderID string, charged, refunded []string) {
 	f.Helper()
 	amounts := func(kind string) []string {
-		rows, err := database.Select(f.ctx, f.ledger, func(amount *string) []any { return []any{amount} },
+		rows, err := database.Select(f.call(), f.ledger, func(amount *string) []any { return []any{amount} },
 			`SELECT amount FROM sandbox_transfers WHERE order_id = $1 AND NOT declined AND charge_key IS `+kind, orderID)
 		require.NoError(f, err)
 		var all []string
@@ -155,7 +158,7 @@ func (p *faultyProcessor) call(send func() error) error {
 
 // attempt runs work under a key and records no answer, as after a crash, so that the next attempt is a rerun.
 func (f *fixture) attempt(key string, work func(context.Context) error) error {
-	attempt, refused := f.guard.Begin(f.ctx, guard.Request{Key: key, Rerun: true, Wait: time.Minute})
+	attempt, refused := f.guard.Begin(f.call(), guard.Request{Key: key, Rerun: true, Wait: time.Minute})
 	require.Nil(f, refused)
 	defer attempt.Close()
 	return work(attempt.Context())

@@ -28,16 +28,16 @@ func all[T any](f *fixture, rows iter.Seq2[T, error]) (collected []T) {
 	return collected
 }
 
-func (f *fixture) inbox() []*shop.InboxEntry { return all(f, f.Inbox(f.ctx)) }
+func (f *fixture) inbox() []*shop.InboxEntry { return all(f, f.Inbox(f.call())) }
 
 func (f *fixture) receive(event inbound.Event) *shop.Receipt {
-	receipt, err := f.Receive(f.ctx, event)
+	receipt, err := f.Receive(f.call(), event)
 	require.NoError(f, err)
 	return receipt
 }
 
 func (f *fixture) keyword(keyword, reply string) {
-	_, err := f.UpsertKeyword(f.ctx, shop.Keyword{Keyword: keyword, Reply: reply})
+	_, err := f.UpsertKeyword(f.call(), shop.Keyword{Keyword: keyword, Reply: reply})
 	require.NoError(f, err)
 }
 
@@ -51,7 +51,7 @@ func (f *fixture) webhook(key string) (webhook *shop.Webhook, err error) {
 }
 
 func (f *fixture) claim(lease time.Duration) []*shop.Forward {
-	forwards, err := f.ClaimForwards(f.ctx, 10, lease)
+	forwards, err := f.ClaimForwards(f.call(), 10, lease)
 	require.NoError(f, err)
 	return forwards
 }
@@ -62,8 +62,8 @@ func racingDeliveries(f *fixture) {
 	require.NoError(f, err)
 	event := sms("YES")
 	together(20, func(int) {
-		if receipt, err := f.Receive(f.ctx, event); assert.NoError(f, err) {
-			assert.NoError(f, f.SendReply(f.ctx, receipt, event.SMS.From))
+		if receipt, err := f.Receive(f.call(), event); assert.NoError(f, err) {
+			assert.NoError(f, f.SendReply(f.call(), receipt, event.SMS.From))
 		}
 	})
 	f.keyword("yes", "Changed")
@@ -83,11 +83,11 @@ func racingDeliveries(f *fixture) {
 func failedDebit(f *fixture) {
 	f.receive(sms("hello"))
 	rename := func(names string) {
-		_, err := f.db.ExecContext(f.ctx, `ALTER TABLE `+names)
+		_, err := f.db.ExecContext(f.call(), `ALTER TABLE `+names)
 		require.NoError(f, err)
 	}
 	rename(`wallet_months RENAME TO away`)
-	_, err := f.Receive(f.ctx, sms("hello"))
+	_, err := f.Receive(f.call(), sms("hello"))
 	rename(`away RENAME TO wallet_months`)
 	require.Error(f, err)
 	require.Len(f, f.inbox(), 1)
@@ -128,10 +128,10 @@ func keywordSpellings(f *fixture) {
 		assert.Equal(f, want, got, "%q", text)
 	}
 
-	require.NoError(f, f.DeleteKeyword(f.ctx, "OPTOUT!"))
+	require.NoError(f, f.DeleteKeyword(f.call(), "OPTOUT!"))
 	require.Nil(f, f.receive(sms("opt out")).Reply)
 	for _, bad := range []shop.Keyword{{Keyword: " \u200b", Reply: "x"}, {Keyword: "a\x00", Reply: "x"}, {Keyword: "a", Reply: " "}} {
-		_, err := f.UpsertKeyword(f.ctx, bad)
+		_, err := f.UpsertKeyword(f.call(), bad)
 		assert.Equal(f, shop.InvalidInput, codeOf(err), "%q", bad)
 	}
 	f.ctx = f.newWorkspace()
@@ -141,12 +141,12 @@ func keywordSpellings(f *fixture) {
 func keywordLimit(f *fixture) {
 	var refused atomic.Int32
 	together(205, func(i int) {
-		if _, err := f.UpsertKeyword(f.ctx, shop.Keyword{Keyword: strconv.Itoa(i), Reply: "x"}); codeOf(err) == shop.Conflict {
+		if _, err := f.UpsertKeyword(f.call(), shop.Keyword{Keyword: strconv.Itoa(i), Reply: "x"}); codeOf(err) == shop.Conflict {
 			refused.Add(1)
 		}
 	})
 	require.EqualValues(f, 5, refused.Load())
-	keywords, err := f.Keywords(f.ctx)
+	keywords, err := f.Keywords(f.call())
 	require.NoError(f, err)
 	require.Len(f, keywords, 200)
 	f.keyword(keywords[0].Keyword, "one that is there can still change")
@@ -165,7 +165,7 @@ func oneWebhook(f *fixture) {
 	require.NoError(f, f.DeleteWebhook(stranger, created.ID))
 	_, err = f.UpdateWebhook(stranger, created.ID, "https://example.org", egress.Policy{})
 	require.Equal(f, shop.NotFound, codeOf(err))
-	moved, err := f.UpdateWebhook(f.ctx, created.ID, " https://example.org ", egress.Policy{})
+	moved, err := f.UpdateWebhook(f.call(), created.ID, " https://example.org ", egress.Policy{})
 	require.NoError(f, err)
 	require.Equal(f, "https://example.org", moved.URL)
 	require.Equal(f, created.Secret, moved.Secret)
@@ -179,33 +179,33 @@ func forwardLife(f *fixture) {
 	var claims atomic.Int32
 	together(10, func(int) { claims.Add(int32(len(f.claim(time.Hour)))) })
 	require.EqualValues(f, 1, claims.Load())
-	require.NoError(f, f.FinishForward(f.ctx, lapsed, errUnreachable))
+	require.NoError(f, f.FinishForward(f.call(), lapsed, errUnreachable))
 	require.Empty(f, f.inbox()[0].ForwardFailure, "the attempt that lost its lease has no say")
 
 	for attempt := 3; attempt <= shop.MaxForwardAttempts; attempt++ {
 		f.exec(`UPDATE forwards SET due_at = 0`)
-		require.NoError(f, f.FinishForward(f.ctx, f.claim(time.Hour)[0], errUnreachable))
+		require.NoError(f, f.FinishForward(f.call(), f.claim(time.Hour)[0], errUnreachable))
 		require.Empty(f, f.claim(time.Hour))
 	}
 	require.Equal(f, "FAILED", f.inbox()[0].Forward)
 
-	redriven, err := f.RedriveForwards(f.ctx, func(failed *shop.Forward) bool { return failed.Message.ID == id })
+	redriven, err := f.RedriveForwards(f.call(), func(failed *shop.Forward) bool { return failed.Message.ID == id })
 	require.NoError(f, err)
 	require.Equal(f, 1, redriven)
-	require.NoError(f, f.FinishForward(f.ctx, f.claim(time.Hour)[0], nil))
+	require.NoError(f, f.FinishForward(f.call(), f.claim(time.Hour)[0], nil))
 	require.Equal(f, "DELIVERED", f.inbox()[0].Forward)
 }
 
 func prunedTwins(f *fixture) {
 	now := time.Now().UTC().Truncate(time.Microsecond)
-	fresh := inbound.Twin{Tenant: shop.WorkspaceID(f.ctx), Source: "sms", LockKey: "lock", EventID: "e", FirstAt: now.Add(-time.Hour), At: now}
+	fresh := inbound.Twin{Tenant: shop.WorkspaceID(f.call()), Source: "sms", LockKey: "lock", EventID: "e", FirstAt: now.Add(-time.Hour), At: now}
 	twins := []inbound.Twin{fresh}
 	for range 600 {
 		twins = append(twins, inbound.Twin{Tenant: fresh.Tenant, At: now.Add(-shop.TwinRetention - time.Minute)})
 	}
-	require.NoError(f, f.RecordTwins(f.ctx, twins))
-	require.Len(f, all(f, f.Twins(f.ctx)), 601)
+	require.NoError(f, f.RecordTwins(f.call(), twins))
+	require.Len(f, all(f, f.Twins(f.call())), 601)
 	require.Empty(f, all(f, f.Twins(f.newWorkspace())))
-	require.NoError(f, f.PruneTwins(f.ctx))
-	require.Equal(f, []*inbound.Twin{&fresh}, all(f, f.Twins(f.ctx)))
+	require.NoError(f, f.PruneTwins(f.call()))
+	require.Equal(f, []*inbound.Twin{&fresh}, all(f, f.Twins(f.call())))
 }

@@ -82,7 +82,7 @@ func racingBillingRetries(f *fixture) {
 
 	together(20, func(i int) {
 		method := []string{sandbox.Declines, sandbox.Slow}[i%2]
-		retried, err := f.RetryOrderBilling(f.ctx, order.ID, method)
+		retried, err := f.RetryOrderBilling(f.call(), order.ID, method)
 		if assert.NoError(f, err) && method == sandbox.Slow {
 			assert.Equal(f, shop.OrderPaid, retried.Status())
 		}
@@ -94,10 +94,10 @@ func unconfirmedCharge(f *fixture) {
 	order := f.order(sandbox.FailsAfterCharging)
 	require.Equal(f, shop.OrderPaymentPending, order.Status())
 	f.requireMoved(order.ID, oneCharge, nil)
-	_, err := f.CreateRefund(f.ctx, shop.RefundInput{OrderID: order.ID, Amount: f.amount("1")})
+	_, err := f.CreateRefund(f.call(), shop.RefundInput{OrderID: order.ID, Amount: f.amount("1")})
 	require.Equal(f, shop.Conflict, codeOf(err))
 
-	order, err = f.RetryOrderBilling(f.ctx, order.ID, sandbox.Succeeds)
+	order, err = f.RetryOrderBilling(f.call(), order.ID, sandbox.Succeeds)
 	require.NoError(f, err)
 	require.Equal(f, shop.OrderPaid, order.Status())
 	require.Len(f, order.Charges, 1)
@@ -109,7 +109,7 @@ func pendingDecline(f *fixture) {
 	order := f.order(sandbox.Declines)
 	f.processor.around = nil
 
-	order, err := f.RetryOrderBilling(f.ctx, order.ID, sandbox.Succeeds)
+	order, err := f.RetryOrderBilling(f.call(), order.ID, sandbox.Succeeds)
 	require.NoError(f, err)
 	require.Len(f, order.Charges, 2)
 	require.Equal(f, shop.Declined, order.Charges[0].Status)
@@ -171,7 +171,7 @@ func upserts(f *fixture) {
 	in := f.input(sandbox.Slow)
 	in.ExternalID = new("cart-1")
 	together(50, func(int) {
-		if order, err := f.UpsertOrder(f.ctx, in); assert.NoError(f, err) {
+		if order, err := f.UpsertOrder(f.call(), in); assert.NoError(f, err) {
 			assert.Equal(f, shop.OrderPaid, order.Status())
 		}
 	})
@@ -182,16 +182,16 @@ func upserts(f *fixture) {
 func externalIDConflicts(f *fixture) {
 	in := f.input(sandbox.Succeeds)
 	in.ExternalID = new(" it's; --é ")
-	first, err := f.CreateOrder(f.ctx, in)
+	first, err := f.CreateOrder(f.call(), in)
 	require.NoError(f, err)
-	found, err := f.OrderByExternalID(f.ctx, "it's; --é")
+	found, err := f.OrderByExternalID(f.call(), "it's; --é")
 	require.NoError(f, err)
 	require.Equal(f, first, found)
 
-	_, err = f.CreateOrder(f.ctx, in)
+	_, err = f.CreateOrder(f.call(), in)
 	require.Equal(f, shop.Conflict, codeOf(err))
 	in.GrandTotal = f.amount("99")
-	_, err = f.UpsertOrder(f.ctx, in)
+	_, err = f.UpsertOrder(f.call(), in)
 	require.Equal(f, shop.Conflict, codeOf(err))
 	require.Len(f, f.orders(), 1)
 }
@@ -200,7 +200,7 @@ func racingRefunds(f *fixture) {
 	order := f.order(sandbox.Slow)
 	var refused atomic.Int32
 	together(20, func(int) {
-		if _, err := f.CreateRefund(f.ctx, shop.RefundInput{OrderID: order.ID, Amount: f.amount("33.33")}); err != nil {
+		if _, err := f.CreateRefund(f.call(), shop.RefundInput{OrderID: order.ID, Amount: f.amount("33.33")}); err != nil {
 			assert.Equal(f, shop.Conflict, codeOf(err))
 			refused.Add(1)
 		}
@@ -213,14 +213,14 @@ func racingRefunds(f *fixture) {
 func declinedRefund(f *fixture) {
 	order := f.order(sandbox.DeclinesFirstRefund)
 	in := shop.RefundInput{OrderID: order.ID, Amount: f.amount("70")}
-	refund, err := f.CreateRefund(f.ctx, in)
+	refund, err := f.CreateRefund(f.call(), in)
 	require.NoError(f, err)
 	require.Equal(f, shop.Declined, refund.Status())
-	_, err = f.CreateRefund(f.ctx, in)
+	_, err = f.CreateRefund(f.call(), in)
 	require.ErrorContains(f, err, "only 30.00 USD")
 
 	together(10, func(int) {
-		if paid, err := f.RetryRefundBilling(f.ctx, refund.ID); assert.NoError(f, err) {
+		if paid, err := f.RetryRefundBilling(f.call(), refund.ID); assert.NoError(f, err) {
 			assert.Equal(f, shop.Succeeded, paid.Status())
 		}
 	})
@@ -229,22 +229,22 @@ func declinedRefund(f *fixture) {
 
 func cancelRefunds(f *fixture) {
 	order := f.order(sandbox.Succeeds)
-	_, err := f.CreateRefund(f.ctx, shop.RefundInput{OrderID: order.ID, Amount: f.amount("0.1")})
+	_, err := f.CreateRefund(f.call(), shop.RefundInput{OrderID: order.ID, Amount: f.amount("0.1")})
 	require.NoError(f, err)
 	together(10, func(int) {
-		if canceled, err := f.CancelOrder(f.ctx, order.ID); assert.NoError(f, err) {
+		if canceled, err := f.CancelOrder(f.call(), order.ID); assert.NoError(f, err) {
 			assert.Equal(f, shop.OrderCanceled, canceled.Status())
 		}
 	})
 	f.requireMoved(order.ID, oneCharge, []string{"0.10", "99.90"})
-	_, err = f.RetryOrderBilling(f.ctx, order.ID, sandbox.Succeeds)
+	_, err = f.RetryOrderBilling(f.call(), order.ID, sandbox.Succeeds)
 	require.Equal(f, shop.Conflict, codeOf(err))
 }
 
 func cancelDuringCharge(f *fixture) {
 	f.processor.around = func(send func() error) error {
 		f.processor.around = nil
-		_, err := f.CancelOrder(f.ctx, f.orders()[0].ID)
+		_, err := f.CancelOrder(f.call(), f.orders()[0].ID)
 		require.NoError(f, err)
 		return send()
 	}
@@ -260,13 +260,13 @@ func cancelRaces(f *fixture) {
 			var err error
 			switch (i + round/2) % 4 {
 			case 0:
-				_, err = f.CancelOrder(f.ctx, id)
+				_, err = f.CancelOrder(f.call(), id)
 			case 1:
-				_, err = f.RetryOrderBilling(f.ctx, id, sandbox.Slow)
+				_, err = f.RetryOrderBilling(f.call(), id, sandbox.Slow)
 			case 2:
-				_, err = f.CreateRefund(f.ctx, shop.RefundInput{OrderID: id, Amount: f.amount("100")})
+				_, err = f.CreateRefund(f.call(), shop.RefundInput{OrderID: id, Amount: f.amount("100")})
 			case 3:
-				_, err = f.CreateShipment(f.ctx, shop.ShipmentInput{OrderID: id, ServiceLevel: sandbox.Standard})
+				_, err = f.CreateShipment(f.call(), shop.ShipmentInput{OrderID: id, ServiceLevel: sandbox.Standard})
 			}
 			if err != nil {
 				assert.Equal(f, shop.Conflict, codeOf(err), err)
@@ -287,21 +287,21 @@ func cancelRaces(f *fixture) {
 
 func shipping(f *fixture) {
 	in := shop.ShipmentInput{OrderID: f.order(sandbox.Declines).ID, ServiceLevel: sandbox.Slow}
-	_, err := f.CreateShipment(f.ctx, in)
+	_, err := f.CreateShipment(f.call(), in)
 	require.Equal(f, shop.Conflict, codeOf(err))
 
 	in.OrderID = f.order(sandbox.Succeeds).ID
-	shipment, err := f.CreateShipment(f.ctx, in)
+	shipment, err := f.CreateShipment(f.call(), in)
 	require.NoError(f, err)
 	require.NotNil(f, shipment.TrackingNumber)
 	require.Equal(f, []*shop.Shipment{shipment}, f.reload(in.OrderID).Shipments)
-	_, err = f.CancelOrder(f.ctx, in.OrderID)
+	_, err = f.CancelOrder(f.call(), in.OrderID)
 	require.Equal(f, shop.Conflict, codeOf(err))
 }
 
 func unconfirmedBooking(f *fixture) {
 	id := f.order(sandbox.Succeeds).ID
-	_, err := f.CreateShipment(f.ctx, shop.ShipmentInput{OrderID: id, ServiceLevel: sandbox.FailsAfterBooking})
+	_, err := f.CreateShipment(f.call(), shop.ShipmentInput{OrderID: id, ServiceLevel: sandbox.FailsAfterBooking})
 	require.Equal(f, shop.ShipmentUnconfirmed, codeOf(err))
 	shipments := f.reload(id).Shipments
 	require.Len(f, shipments, 1)
@@ -327,7 +327,7 @@ func badInput(f *fixture) {
 		})
 		require.ErrorContains(f, err, message)
 		require.Equal(f, shop.InvalidInput, codeOf(err))
-		status, err := f.guard.Lookup(f.ctx, message)
+		status, err := f.guard.Lookup(f.call(), message)
 		require.NoError(f, err)
 		require.Equal(f, guard.Unseen, status.State)
 	}
@@ -337,24 +337,24 @@ func badInput(f *fixture) {
 func isolation(f *fixture) {
 	in := f.input(sandbox.DeclinesFirstRefund)
 	in.ExternalID = new("cart-1")
-	order, err := f.UpsertOrder(f.ctx, in)
+	order, err := f.UpsertOrder(f.call(), in)
 	require.NoError(f, err)
 	refundInput := shop.RefundInput{OrderID: order.ID, Amount: f.amount("1")}
-	refund, err := f.CreateRefund(f.ctx, refundInput)
+	refund, err := f.CreateRefund(f.call(), refundInput)
 	require.NoError(f, err)
 
 	f.ctx = f.newWorkspace()
 	require.Nil(f, f.reload(order.ID))
 	require.Empty(f, f.orders())
-	_, cancel := f.CancelOrder(f.ctx, order.ID)
-	_, bill := f.RetryOrderBilling(f.ctx, order.ID, sandbox.Succeeds)
-	_, refundAgain := f.CreateRefund(f.ctx, refundInput)
-	_, payOut := f.RetryRefundBilling(f.ctx, refund.ID)
-	_, ship := f.CreateShipment(f.ctx, shop.ShipmentInput{OrderID: order.ID})
+	_, cancel := f.CancelOrder(f.call(), order.ID)
+	_, bill := f.RetryOrderBilling(f.call(), order.ID, sandbox.Succeeds)
+	_, refundAgain := f.CreateRefund(f.call(), refundInput)
+	_, payOut := f.RetryRefundBilling(f.call(), refund.ID)
+	_, ship := f.CreateShipment(f.call(), shop.ShipmentInput{OrderID: order.ID})
 	for _, err := range []error{cancel, bill, refundAgain, payOut, ship} {
 		require.Equal(f, shop.NotFound, codeOf(err))
 	}
-	own, err := f.UpsertOrder(f.ctx, in)
+	own, err := f.UpsertOrder(f.call(), in)
 	require.NoError(f, err)
 	require.NotEqual(f, order.ID, own.ID)
 }
@@ -366,23 +366,23 @@ func paging(f *fixture) {
 	}
 	var listed []*shop.Order
 	for info := (shop.PageInfo{HasNextPage: true}); info.HasNextPage; {
-		page, err := f.Orders(f.ctx, &placed[1].CreatedAt, 2, info.EndCursor)
+		page, err := f.Orders(f.call(), &placed[1].CreatedAt, 2, info.EndCursor)
 		require.NoError(f, err)
 		listed, info = append(listed, page.Nodes...), page.PageInfo
 	}
 	require.Equal(f, placed[1:], listed)
 
-	_, err := f.Orders(f.ctx, nil, shop.MaxPageSize+1, nil)
+	_, err := f.Orders(f.call(), nil, shop.MaxPageSize+1, nil)
 	require.Equal(f, shop.InvalidInput, codeOf(err))
-	_, err = f.Orders(f.ctx, nil, 1, new("made up"))
+	_, err = f.Orders(f.call(), nil, 1, new("made up"))
 	require.Equal(f, shop.InvalidInput, codeOf(err))
 }
 
 func tokens(f *fixture) {
-	first, created, err := f.IssueToken(f.ctx, "acme")
+	first, created, err := f.IssueToken(f.call(), "acme")
 	require.NoError(f, err)
 	require.True(f, created)
-	second, created, err := f.IssueToken(f.ctx, " ACME ")
+	second, created, err := f.IssueToken(f.call(), " ACME ")
 	require.NoError(f, err)
 	require.False(f, created)
 

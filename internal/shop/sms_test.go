@@ -17,21 +17,21 @@ const anyNumber = "+14155550123"
 
 // delivered counts the messages that the carrier really sent for a key.
 func (f *fixture) delivered(key string) (n int) {
-	require.NoError(f, f.ledger.QueryRowContext(f.ctx, `SELECT count(*) FROM sandbox_sms WHERE idempotency_key = $1`, key).Scan(&n))
+	require.NoError(f, f.ledger.QueryRowContext(f.call(), `SELECT count(*) FROM sandbox_sms WHERE idempotency_key = $1`, key).Scan(&n))
 	return n
 }
 
 // age makes a key's message, and the carrier's memory of it, older.
 func (f *fixture) age(key string, by time.Duration) {
-	_, err := f.db.ExecContext(f.ctx, `UPDATE sms_messages SET created_at = created_at - $1 WHERE downstream_key = $2`, by.Microseconds(), key)
+	_, err := f.db.ExecContext(f.call(), `UPDATE sms_messages SET created_at = created_at - $1 WHERE downstream_key = $2`, by.Microseconds(), key)
 	require.NoError(f, err)
-	_, err = f.ledger.ExecContext(f.ctx, `UPDATE sandbox_sms_keys SET used_at = used_at - $1 WHERE idempotency_key = $2`, by.Microseconds(), key)
+	_, err = f.ledger.ExecContext(f.call(), `UPDATE sandbox_sms_keys SET used_at = used_at - $1 WHERE idempotency_key = $2`, by.Microseconds(), key)
 	require.NoError(f, err)
 }
 
 func smsCarrierWindow(f *fixture) {
 	key := rand.Text()
-	send := func() { assert.NoError(f, f.sandbox.Send(f.ctx, key, anyNumber, "hello")) }
+	send := func() { assert.NoError(f, f.sandbox.Send(f.call(), key, anyNumber, "hello")) }
 	together(10, func(int) { send() })
 	f.age(key, 3*time.Hour-time.Minute)
 	send()
@@ -46,12 +46,12 @@ func racingSMS(f *fixture) {
 	key, in := rand.Text(), shop.SMSInput{To: "1 (415) 555-0123", Text: "  007 <b>\r\n"}
 	ids := make([]string, 10)
 	together(len(ids), func(i int) {
-		if message, err := f.SendSMSWithKey(f.ctx, key, in); assert.NoError(f, err) {
+		if message, err := f.SendSMSWithKey(f.call(), key, in); assert.NoError(f, err) {
 			ids[i] = message.ID
 		}
 	})
 	f.age(key, 24*time.Hour)
-	late, err := f.SendSMSWithKey(f.ctx, key, in)
+	late, err := f.SendSMSWithKey(f.call(), key, in)
 	require.NoError(f, err)
 	for _, id := range ids {
 		require.Equal(f, &shop.SMS{ID: id, To: anyNumber, Text: in.Text, Status: shop.SMSSent, CreatedAt: late.CreatedAt}, late)
@@ -66,15 +66,15 @@ func unconfirmedSMS(f *fixture) {
 	in := shop.SMSInput{To: sandbox.FailsAfterSending, Text: "hello"}
 	for delay, want := range map[time.Duration]shop.Code{2 * time.Hour: "", 3 * time.Hour: shop.SMSOutcomeUnknown} {
 		key := rand.Text()
-		_, err := f.SendSMSWithKey(f.ctx, key, in)
+		_, err := f.SendSMSWithKey(f.call(), key, in)
 		require.Equal(f, shop.SMSUnconfirmed, codeOf(err))
 
 		f.age(key, delay)
-		_, err = f.SendSMSWithKey(f.ctx, key, in)
+		_, err = f.SendSMSWithKey(f.call(), key, in)
 		require.Equal(f, want, codeOf(err))
 		require.Equal(f, 1, f.delivered(key))
 	}
-	messages, _, err := f.SMSMessages(f.ctx, 10, "")
+	messages, _, err := f.SMSMessages(f.call(), 10, "")
 	require.NoError(f, err)
 	require.Len(f, messages, 2)
 	require.Equal(f, []shop.SMSStatus{shop.SMSPending, shop.SMSSent}, []shop.SMSStatus{messages[0].Status, messages[1].Status})

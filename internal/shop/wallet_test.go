@@ -15,7 +15,7 @@ import (
 )
 
 func (f *fixture) wallet() *shop.Wallet {
-	wallet, err := f.Wallet(f.ctx)
+	wallet, err := f.Wallet(f.call())
 	require.NoError(f, err)
 	return wallet
 }
@@ -29,17 +29,17 @@ func (f *fixture) topUp(key, amount, method string) (topUp *shop.TopUp, err erro
 }
 
 func (f *fixture) exec(statement string) {
-	_, err := f.db.ExecContext(f.ctx, statement+` WHERE workspace_id = $1`, shop.WorkspaceID(f.ctx))
+	_, err := f.db.ExecContext(f.call(), statement+` WHERE workspace_id = $1`, shop.WorkspaceID(f.call()))
 	require.NoError(f, err)
 }
 
 func activation(f *fixture) {
-	token, _, err := f.IssueUnfundedToken(f.ctx, rand.Text())
+	token, _, err := f.IssueUnfundedToken(f.call(), rand.Text())
 	require.NoError(f, err)
-	f.ctx, err = f.Authenticate(f.ctx, token)
+	f.ctx, err = f.Authenticate(f.call(), token)
 	require.NoError(f, err)
 	addSource := func() error {
-		_, err := f.AddSource(f.ctx, rand.Text(), shop.SourceSettings{Provider: "stripe"}, "secret", false)
+		_, err := f.AddSource(f.call(), rand.Text(), shop.SourceSettings{Provider: "stripe"}, "secret", false)
 		return err
 	}
 
@@ -87,10 +87,10 @@ func emptyWallet(f *fixture) {
 	require.Len(f, f.inbox(), 3)
 	require.Equal(f, "-0.02", f.wallet().Balance().String())
 
-	page, err := f.wallet().Debits(f.ctx, 2, nil)
+	page, err := f.wallet().Debits(f.call(), 2, nil)
 	require.NoError(f, err)
 	require.True(f, page.PageInfo.HasNextPage)
-	rest, err := f.wallet().Debits(f.ctx, 2, page.PageInfo.EndCursor)
+	rest, err := f.wallet().Debits(f.call(), 2, page.PageInfo.EndCursor)
 	require.NoError(f, err)
 	require.Len(f, rest.Nodes, 1)
 	require.Equal(f, f.inbox()[2].ID, rest.Nodes[0].MessageID)

@@ -38,7 +38,7 @@ type ResolverRoot interface {
 }
 
 type DirectiveRoot struct {
-	Idempotent          func(ctx context.Context, obj any, next graphql.Resolver, required bool, retention *string, onFailure IdempotencyRecovery, ignore []string) (res any, err error)
+	Idempotent          func(ctx context.Context, obj any, next graphql.Resolver, required bool, retention *string, onFailure IdempotencyRecovery, ignore []string, key *string) (res any, err error)
 	NaturallyIdempotent func(ctx context.Context, obj any, next graphql.Resolver, by string) (res any, err error)
 }
 
@@ -364,6 +364,8 @@ directive @idempotent(
   onFailure: IdempotencyRecovery! = HOLD
   "Argument paths that may differ between attempts, such as \"input.captchaToken\"."
   ignore: [String!]
+  "The path of a key that the field has already, such as \"input.idempotencyKey\". No argument is added then."
+  key: String
 ) on FIELD_DEFINITION
 
 """
@@ -666,6 +668,14 @@ func (ec *executionContext) dir_idempotent_args(ctx context.Context, rawArgs map
 		return nil, err
 	}
 	args["ignore"] = arg3
+	arg4, err := graphql.ProcessArgField(ctx, rawArgs, "key",
+		func(ctx context.Context, v any) (*string, error) {
+			return ec.unmarshalOString2ᚖstring(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["key"] = arg4
 	return args, nil
 }
 
@@ -981,7 +991,7 @@ func (ec *executionContext) _Mutation_orderCreate(ctx context.Context, field gra
 					var zeroVal *shop.Order
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil, nil)
 			}
 
 			next = directive1
@@ -1048,7 +1058,7 @@ func (ec *executionContext) _Mutation_checkout(ctx context.Context, field graphq
 					var zeroVal *shop.Order
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil, nil)
 			}
 			directive2 := func(ctx context.Context) (any, error) {
 				return builtInDirectiveOwnsCart(ctx, nil, directive1)
@@ -1117,7 +1127,7 @@ func (ec *executionContext) _Mutation_billing(ctx context.Context, field graphql
 					var zeroVal *shop.Billing
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil, nil)
 			}
 
 			next = directive1

@@ -50,6 +50,14 @@ func dir_idempotent_args(ctx context.Context, ec *executionContext, rawArgs map[
 		return nil, err
 	}
 	args["ignore"] = arg3
+	arg4, err := graphql.ProcessArgField(ctx, rawArgs, "key",
+		func(ctx context.Context, v any) (*string, error) {
+			return unmarshalOString2ᚖstring(ctx, ec, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["key"] = arg4
 	return args, nil
 }
 

@@ -205,7 +205,7 @@ func _Mutation_orderCreate(ctx context.Context, ec *executionContext, field grap
 					var zeroVal *shop.Order
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil, nil)
 			}
 
 			next = directive1
@@ -266,7 +266,7 @@ func _Mutation_checkout(ctx context.Context, ec *executionContext, field graphql
 					var zeroVal *shop.Order
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil, nil)
 			}
 			directive2 := func(ctx context.Context) (any, error) {
 				return builtInDirectiveOwnsCart(ctx, nil, directive1)
@@ -329,7 +329,7 @@ func _Mutation_billing(ctx context.Context, ec *executionContext, field graphql.
 					var zeroVal *shop.Billing
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil, nil)
 			}
 
 			next = directive1

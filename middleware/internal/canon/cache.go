@@ -16,7 +16,7 @@ type selectionCache [512]atomic.Pointer[cachedSelection]
 
 type cachedSelection struct {
 	field *ast.Field
-	sum   [32]byte
+	sum   Sums
 }
 
 var cacheSeed = maphash.MakeSeed()
@@ -25,14 +25,14 @@ func (c *selectionCache) slot(field *ast.Field) *atomic.Pointer[cachedSelection]
 	return &c[maphash.Comparable(cacheSeed, field)%uint64(len(c))]
 }
 
-func (c *selectionCache) get(field *ast.Field) ([32]byte, bool) {
+func (c *selectionCache) get(field *ast.Field) (Sums, bool) {
 	if found := c.slot(field).Load(); found != nil && found.field == field {
 		return found.sum, true
 	}
-	return [32]byte{}, false
+	return Sums{}, false
 }
 
-func (c *selectionCache) add(field *ast.Field, sum [32]byte) {
+func (c *selectionCache) add(field *ast.Field, sum Sums) {
 	if field.Position != nil && field.Position.Src != nil && len(field.Position.Src.Input) <= maxCachedDocument {
 		c.slot(field).Store(&cachedSelection{field, sum})
 	}

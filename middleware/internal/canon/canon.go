@@ -5,6 +5,7 @@ package canon
 import (
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"sync"
@@ -60,10 +61,10 @@ type Operation struct {
 
 	writer
 	selections int
-	variable   bool // a variable has been read
-	uploads    map[uploadID][32]byte
+	variable   bool                       // a variable has been read
+	uploads    map[io.ReadSeeker][32]byte // so that a file that is used many times is read once
 	ids        map[part]uint64
-	digests    map[string][32]byte
+	digests    map[string]Sums
 	err        error
 }
 
@@ -74,24 +75,35 @@ func (h *Hasher) Operation(variables map[string]any) Operation {
 
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
-// Sum returns the fingerprint of a root field whose merged selections are given, leaving out the ignored arguments.
+// Sums are the two fingerprints of a field, or the two digests of a selection.
+type Sums struct {
+	// Exact covers everything.
+	Exact [32]byte
+	// Intent leaves out the selected fields that only read: those that take no arguments, and lead to none that does.
+	Intent [32]byte
+}
+
+// Sum returns the fingerprints of a root field whose merged selections are given, leaving out the ignored arguments.
 // An error completes the sentence "the field cannot be keyed, because ...".
-func (o *Operation) Sum(field *ast.Field, selections ast.SelectionSet, ignored Paths) ([32]byte, error) {
+func (o *Operation) Sum(field *ast.Field, selections ast.SelectionSet, ignored Paths) (Sums, error) {
 	pooled := buffers.Get().(*[]byte)
 	o.buf = (*pooled)[:0]
 
 	selection := o.rootSelection(field, selections)
 	outer := o.begin()
 	o.text("graphql")
-	o.field(field, ignored, &selection)
-	sum := o.end(outer)
+	o.field(field, ignored)
+	sums := Sums{Intent: o.ifEndedWith(selection.Intent[:])}
+	o.buf = append(o.buf, selection.Exact[:]...)
+	sums.Exact = o.end(outer)
 
 	*pooled, o.buf = o.buf, nil
 	buffers.Put(pooled)
-	return sum, o.err
+	return sums, o.err
 }
 
-func (o *Operation) field(field *ast.Field, ignored Paths, selection *[32]byte) {
+// field writes all of a field but the digest of its selection, which follows.
+func (o *Operation) field(field *ast.Field, ignored Paths) {
 	o.text(field.Name)
 	o.arguments(field.Arguments, field.Definition.Arguments, ignored)
 	for _, directive := range field.Directives {
@@ -102,7 +114,6 @@ func (o *Operation) field(field *ast.Field, ignored Paths, selection *[32]byte) 
 		}
 	}
 	o.tag('=')
-	o.buf = append(o.buf, selection[:]...)
 }
 
 func (o *Operation) arguments(given ast.ArgumentList, declared ast.ArgumentDefinitionList, ignored Paths) {

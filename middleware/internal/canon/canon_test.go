@@ -44,19 +44,24 @@ func hash(schema *ast.Schema, query, variables string) ([32]byte, error) {
 }
 
 func hashDocument(hasher *canon.Hasher, schema *ast.Schema, doc *ast.QueryDocument, variables string) ([32]byte, error) {
+	both, err := sums(hasher, schema, doc, variables)
+	return both.Exact, err
+}
+
+func sums(hasher *canon.Hasher, schema *ast.Schema, doc *ast.QueryDocument, variables string) (canon.Sums, error) {
 	var sent map[string]any
 	decoder := json.NewDecoder(strings.NewReader(variables + " null"))
 	decoder.UseNumber()
 	if err := decoder.Decode(&sent); err != nil {
-		return [32]byte{}, err
+		return canon.Sums{}, err
 	}
 	coerced, err := validator.VariableValues(schema, doc.Operations[0], sent)
 	if err != nil {
-		return [32]byte{}, err
+		return canon.Sums{}, err
 	}
 	field, ok := firstField(doc, coerced)
 	if !ok {
-		return [32]byte{}, errors.New("gqlgen runs no field")
+		return canon.Sums{}, errors.New("gqlgen runs no field")
 	}
 	ignored := canon.Paths{}
 	ignored.Add("in", "token")
@@ -232,5 +237,35 @@ func TestLimitsAreNamed(t *testing.T) {
 			_, err := hashDocument(canon.New(schema), schema, doc, request[1])
 			require.ErrorContains(t, err, want)
 		})
+	}
+}
+
+func TestIntentLeavesOutOnlyTheFieldsThatJustRead(t *testing.T) {
+	long := `{s: "` + strings.Repeat("x", 20_000) + `"}`
+	seen := map[[32]byte]string{}
+	for _, same := range [][]string{
+		{asks("id"), asks("name __typename"), asks("n: name next { id node { id } }")},
+		{asks("price"), asks("id price")},
+		{asks("price(n: 1)"), asks("name price(n: 1) next { id }")},
+		{asks("price(n: 2)")},
+		{asks("p: price(n: 1)")},
+		{asks("next { price(n: 1) }"), asks("id next { __typename price(n: 1) }")},
+		{asks("node { ... on Order { price(n: 1) } }"), asks("node { id ... on Order { price(n: 1) } }")},
+		{"mutation { other { id } }"},
+		{in("{n: 1}")},
+		{in(long), "mutation { m(in: " + long + ") { name } }"},
+	} {
+		exact := map[[32]byte]bool{}
+		for _, request := range same {
+			both, err := sums(canon.New(schema), schema, gqlparser.MustLoadQueryWithRules(schema, request, nil), "")
+			require.NoError(t, err)
+			if request == same[0] {
+				require.NotContains(t, seen, both.Intent, request)
+				seen[both.Intent] = request
+			}
+			assert.Equal(t, same[0], seen[both.Intent], request)
+			exact[both.Exact] = true
+		}
+		assert.Len(t, exact, len(same))
 	}
 }

@@ -43,7 +43,7 @@ type visit struct {
 	under    narrowing
 }
 
-func (o *Operation) rootSelection(field *ast.Field, selections ast.SelectionSet) [32]byte {
+func (o *Operation) rootSelection(field *ast.Field, selections ast.SelectionSet) Sums {
 	whole := len(selections) == len(field.SelectionSet) // Otherwise a repeat of the field added to it.
 	if sum, ok := o.cache.get(field); ok && whole {
 		return sum
@@ -58,13 +58,13 @@ func (o *Operation) rootSelection(field *ast.Field, selections ast.SelectionSet)
 	return sum
 }
 
-// selection returns the digest of the merged selections of parts, or zeros for a leaf.
-func (o *Operation) selection(parts []selected, depth int) [32]byte {
+// selection returns the digests of the merged selections of parts. A digest of no fields at all is zeros.
+func (o *Operation) selection(parts []selected, depth int) Sums {
 	if depth > maxDepth {
 		o.fail(errTooDeep)
 	}
 	if o.err != nil || parts[0].returns.IsLeafType() {
-		return [32]byte{}
+		return Sums{}
 	}
 	key := o.keyOf(parts)
 	if sum, ok := o.digests[key]; ok {
@@ -80,6 +80,11 @@ func (o *Operation) selection(parts []selected, depth int) [32]byte {
 	}
 	slices.SortStableFunc(c.fields, order)
 
+	type acting struct {
+		selected
+		inner [32]byte
+	}
+	var acts []acting
 	outer := o.begin()
 	for rest := c.fields; len(rest) > 0 && o.err == nil; {
 		same := 1
@@ -87,22 +92,38 @@ func (o *Operation) selection(parts []selected, depth int) [32]byte {
 			same++
 		}
 		inner := o.selection(rest[:same], depth+1)
-		if o.written() > maxBytes {
-			o.fail(errTooLarge)
+		o.selected(rest[0], &inner.Exact)
+		if len(rest[0].field.Definition.Arguments) > 0 || inner.Intent != [32]byte{} {
+			acts = append(acts, acting{rest[0], inner.Intent})
 		}
-		o.text(rest[0].conditions)
-		o.text(rest[0].field.Alias)
-		o.field(rest[0].field, nil, &inner)
 		rest = rest[same:]
 	}
-	o.digests[key] = o.end(outer)
-	return o.digests[key]
+	sums := Sums{Exact: o.end(outer)}
+	if acts != nil {
+		outer = o.begin()
+		for _, act := range acts {
+			o.selected(act.selected, &act.inner)
+		}
+		sums.Intent = o.end(outer)
+	}
+	o.digests[key] = sums
+	return sums
+}
+
+func (o *Operation) selected(s selected, inner *[32]byte) {
+	if o.written() > maxBytes {
+		o.fail(errTooLarge)
+	}
+	o.text(s.conditions)
+	o.text(s.field.Alias)
+	o.field(s.field, nil)
+	o.buf = append(o.buf, inner[:]...)
 }
 
 // keyOf names a list of parts, so that a fragment that is reached by many paths is hashed once.
 func (o *Operation) keyOf(parts []selected) string {
 	if o.ids == nil {
-		o.ids, o.digests = map[part]uint64{}, map[string][32]byte{}
+		o.ids, o.digests = map[part]uint64{}, map[string]Sums{}
 	}
 	var key []byte
 	for _, p := range parts {

@@ -183,9 +183,6 @@ func (o *Operation) number(text string) bool {
 	return true
 }
 
-// uploadID tells files apart, so that one that is used many times is read once.
-type uploadID = io.ReadSeeker
-
 func (o *Operation) upload(upload graphql.Upload) {
 	sum, ok := o.uploads[upload.File]
 	if !ok {
@@ -198,7 +195,7 @@ func (o *Operation) upload(upload graphql.Upload) {
 			o.fail(fmt.Errorf("the upload %q cannot be read", upload.Filename))
 		}
 		if o.uploads == nil {
-			o.uploads = map[uploadID][32]byte{}
+			o.uploads = map[io.ReadSeeker][32]byte{}
 		}
 		hash.Sum(sum[:0])
 		o.uploads[upload.File] = sum

@@ -40,6 +40,17 @@ func (w *writer) end(outer digest) (sum [32]byte) {
 	return sum
 }
 
+// ifEndedWith returns what the digest would be if tail were its last bytes, and leaves it as it is.
+func (w *writer) ifEndedWith(tail []byte) [32]byte {
+	rest := append(w.buf[w.offset:], tail...)
+	if w.spill == nil {
+		return sha256.Sum256(rest)
+	}
+	copied, _ := w.spill.(hash.Cloner).Clone() // SHA-256 never fails to.
+	copied.Write(rest)
+	return [32]byte(copied.Sum(nil))
+}
+
 func (w *writer) take() []byte {
 	own := w.buf[w.offset:]
 	w.buf, w.hashed = w.buf[:w.offset], w.hashed+len(own)

@@ -37,7 +37,7 @@ type ResolverRoot interface {
 
 type DirectiveRoot struct {
 	HasRole             func(ctx context.Context, obj any, next graphql.Resolver, role string) (res any, err error)
-	Idempotent          func(ctx context.Context, obj any, next graphql.Resolver, required bool, retention *string, onFailure IdempotencyRecovery, ignore []string) (res any, err error)
+	Idempotent          func(ctx context.Context, obj any, next graphql.Resolver, required bool, retention *string, onFailure IdempotencyRecovery, ignore []string, key *string) (res any, err error)
 	NaturallyIdempotent func(ctx context.Context, obj any, next graphql.Resolver, by string) (res any, err error)
 	Twice               func(ctx context.Context, obj any, next graphql.Resolver) (res any, err error)
 	Upper               func(ctx context.Context, obj any, next graphql.Resolver) (res any, err error)
@@ -55,6 +55,7 @@ type ComplexityRoot struct {
 		OrderCreate       func(childComplexity int, input OrderInput) int
 		OrderDeclared     func(childComplexity int, input OrderInput, idempotencyKey *string) int
 		OrderMaybe        func(childComplexity int, input OrderInput) int
+		OrderOwnKey       func(childComplexity int, input KeyedInput) int
 		OrderRefundCreate func(childComplexity int, input OrderInput) int
 		OrderRerun        func(childComplexity int, input OrderInput) int
 		OrderSave         func(childComplexity int, input OrderInput) int
@@ -98,6 +99,7 @@ type MutationResolver interface {
 	OrderRerun(ctx context.Context, input OrderInput) (*Order, error)
 	OrderRefundCreate(ctx context.Context, input OrderInput) (*Order, error)
 	OrderDeclared(ctx context.Context, input OrderInput, idempotencyKey *string) (*Order, error)
+	OrderOwnKey(ctx context.Context, input KeyedInput) (*Order, error)
 	OrderUpsert(ctx context.Context, externalID string) (*Order, error)
 	OrderSave(ctx context.Context, input OrderInput) (*Order, error)
 	OrderUnmarked(ctx context.Context) (*Order, error)
@@ -204,6 +206,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.OrderMaybe(childComplexity, args["input"].(OrderInput)), true
+	case "Mutation.orderOwnKey":
+		if e.ComplexityRoot.Mutation.OrderOwnKey == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_orderOwnKey_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.OrderOwnKey(childComplexity, args["input"].(KeyedInput)), true
 	case "Mutation.orderRefundCreate":
 		if e.ComplexityRoot.Mutation.OrderRefundCreate == nil {
 			break
@@ -334,6 +347,7 @@ func (e *executableSchema) Exec(ctx context.Context) graphql.ResponseHandler {
 	inputUnmarshalers := func() *graphql.InputUnmarshalerIndex {
 		return graphql.NewInputUnmarshalerIndex(
 			graphql.NewInputUnmarshaler("ItemInput", ec.unmarshalInputItemInput),
+			graphql.NewInputUnmarshaler("KeyedInput", ec.unmarshalInputKeyedInput),
 			graphql.NewInputUnmarshaler("OrderInput", ec.unmarshalInputOrderInput),
 		)
 	}
@@ -454,6 +468,8 @@ directive @idempotent(
   onFailure: IdempotencyRecovery! = HOLD
   "Argument paths that may differ between attempts, such as \"input.captchaToken\"."
   ignore: [String!]
+  "The path of a key that the field has already, such as \"input.idempotencyKey\". No argument is added then."
+  key: String
 ) on FIELD_DEFINITION
 
 """
@@ -725,6 +741,14 @@ func (ec *executionContext) dir_idempotent_args(ctx context.Context, rawArgs map
 		return nil, err
 	}
 	args["ignore"] = arg3
+	arg4, err := graphql.ProcessArgField(ctx, rawArgs, "key",
+		func(ctx context.Context, v any) (*string, error) {
+			return ec.unmarshalOString2ᚖstring(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["key"] = arg4
 	return args, nil
 }
 
@@ -812,6 +836,20 @@ func (ec *executionContext) field_Mutation_orderMaybe_args(ctx context.Context, 
 	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "input",
 		func(ctx context.Context, v any) (OrderInput, error) {
 			return ec.unmarshalNOrderInput2githubᚗcomᚋgqlonceᚋgqlonceᚋmiddlewareᚋinternalᚋtestgraphᚐOrderInput(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["input"] = arg0
+	return args, nil
+}
+
+func (ec *executionContext) field_Mutation_orderOwnKey_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
+	var err error
+	args := map[string]any{}
+	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "input",
+		func(ctx context.Context, v any) (KeyedInput, error) {
+			return ec.unmarshalNKeyedInput2githubᚗcomᚋgqlonceᚋgqlonceᚋmiddlewareᚋinternalᚋtestgraphᚐKeyedInput(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -1059,7 +1097,7 @@ func (ec *executionContext) _Mutation_orderCreate(ctx context.Context, field gra
 					var zeroVal *Order
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, ignore)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, ignore, nil)
 			}
 			directive2 := func(ctx context.Context) (any, error) {
 				role, err := ec.unmarshalNString2string(ctx, "buyer")
@@ -1138,7 +1176,7 @@ func (ec *executionContext) _Mutation_orderMaybe(ctx context.Context, field grap
 					var zeroVal *Order
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil, nil)
 			}
 
 			next = directive1
@@ -1210,7 +1248,7 @@ func (ec *executionContext) _Mutation_orderRerun(ctx context.Context, field grap
 					var zeroVal *Order
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, retention, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, retention, onFailure, nil, nil)
 			}
 
 			next = directive1
@@ -1277,7 +1315,7 @@ func (ec *executionContext) _Mutation_orderRefundCreate(ctx context.Context, fie
 					var zeroVal *Order
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil, nil)
 			}
 
 			next = directive1
@@ -1344,7 +1382,7 @@ func (ec *executionContext) _Mutation_orderDeclared(ctx context.Context, field g
 					var zeroVal *Order
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil, nil)
 			}
 
 			next = directive1
@@ -1375,6 +1413,78 @@ func (ec *executionContext) fieldContext_Mutation_orderDeclared(ctx context.Cont
 	}()
 	ctx = graphql.WithFieldContext(ctx, fc)
 	if fc.Args, err = ec.field_Mutation_orderDeclared_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
+		ec.Error(ctx, err)
+		return fc, err
+	}
+	return fc, nil
+}
+
+func (ec *executionContext) _Mutation_orderOwnKey(ctx context.Context, field graphql.CollectedField) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Mutation_orderOwnKey(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			fc := graphql.GetFieldContext(ctx)
+			return ec.Resolvers.Mutation().OrderOwnKey(ctx, fc.Args["input"].(KeyedInput))
+		},
+		func(ctx context.Context, next graphql.Resolver) graphql.Resolver {
+			directive0 := next
+
+			directive1 := func(ctx context.Context) (any, error) {
+				required, err := ec.unmarshalNBoolean2bool(ctx, false)
+				if err != nil {
+					var zeroVal *Order
+					return zeroVal, err
+				}
+				onFailure, err := ec.unmarshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋmiddlewareᚋinternalᚋtestgraphᚐIdempotencyRecovery(ctx, "HOLD")
+				if err != nil {
+					var zeroVal *Order
+					return zeroVal, err
+				}
+				key, err := ec.unmarshalOString2ᚖstring(ctx, "input.idempotencyKey")
+				if err != nil {
+					var zeroVal *Order
+					return zeroVal, err
+				}
+				if ec.Directives.Idempotent == nil {
+					var zeroVal *Order
+					return zeroVal, errors.New("directive idempotent is not implemented")
+				}
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil, key)
+			}
+
+			next = directive1
+			return ec._fieldMiddleware(ctx, nil, next)
+		},
+		func(ctx context.Context, selections ast.SelectionSet, v *Order) graphql.Marshaler {
+			return ec.marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋmiddlewareᚋinternalᚋtestgraphᚐOrder(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Mutation_orderOwnKey(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Mutation",
+		Field:      field,
+		IsMethod:   true,
+		IsResolver: true,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_Order(ctx, field)
+		},
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = ec.Recover(ctx, r)
+			ec.Error(ctx, err)
+		}
+	}()
+	ctx = graphql.WithFieldContext(ctx, fc)
+	if fc.Args, err = ec.field_Mutation_orderOwnKey_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
 		ec.Error(ctx, err)
 		return fc, err
 	}
@@ -1485,7 +1595,7 @@ func (ec *executionContext) _Mutation_orderSave(ctx context.Context, field graph
 					var zeroVal *Order
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive1, required, nil, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive1, required, nil, onFailure, nil, nil)
 			}
 
 			next = directive2
@@ -1635,7 +1745,7 @@ func (ec *executionContext) _Mutation_outcomes(ctx context.Context, field graphq
 					var zeroVal []Outcome
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil, nil)
 			}
 
 			next = directive1
@@ -1688,7 +1798,7 @@ func (ec *executionContext) _Mutation_echo(ctx context.Context, field graphql.Co
 					var zeroVal any
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil, nil)
 			}
 
 			next = directive1
@@ -1755,7 +1865,7 @@ func (ec *executionContext) _Mutation_upload(ctx context.Context, field graphql.
 					var zeroVal string
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil, nil)
 			}
 
 			next = directive1
@@ -1821,7 +1931,7 @@ func (ec *executionContext) _Mutation_billing(ctx context.Context, field graphql
 					var zeroVal *Billing
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil, nil)
 			}
 
 			next = directive1
@@ -3333,6 +3443,55 @@ func UnmarshalItemInput(ctx context.Context, raw any) (ItemInput, error) {
 	return out, err
 }
 
+func (ec *executionContext) unmarshalInputKeyedInput(ctx context.Context, obj any) (KeyedInput, error) {
+	var it KeyedInput
+	if obj == nil {
+		return it, nil
+	}
+
+	asMap := map[string]any{}
+	for k, v := range obj.(map[string]any) {
+		asMap[k] = v
+	}
+
+	fieldsInOrder := [...]string{"idempotencyKey", "amount"}
+	for _, k := range fieldsInOrder {
+		v, ok := asMap[k]
+		if !ok {
+			continue
+		}
+		switch k {
+		case "idempotencyKey":
+			ctx := graphql.WithPathContext(ctx, graphql.NewPathWithField("idempotencyKey"))
+			data, err := ec.unmarshalOID2ᚖstring(ctx, v)
+			if err != nil {
+				return it, err
+			}
+			it.IdempotencyKey = data
+		case "amount":
+			ctx := graphql.WithPathContext(ctx, graphql.NewPathWithField("amount"))
+			data, err := ec.unmarshalOFloat2ᚖfloat64(ctx, v)
+			if err != nil {
+				return it, err
+			}
+			it.Amount = data
+		}
+	}
+	return it, nil
+}
+
+// UnmarshalKeyedInput unmarshals raw into the KeyedInput input type, using the
+// unmarshaler bound to ctx's request. Call it from a resolver to decode an input
+// object that was not passed as a field argument.
+//
+// ctx must come from a gqlgen request; outside one there is no unmarshaler to use
+// and the returned error says so.
+func UnmarshalKeyedInput(ctx context.Context, raw any) (KeyedInput, error) {
+	var out KeyedInput
+	err := graphql.UnmarshalNamedInputFromContext(ctx, "KeyedInput", raw, &out)
+	return out, err
+}
+
 func (ec *executionContext) unmarshalInputOrderInput(ctx context.Context, obj any) (OrderInput, error) {
 	var it OrderInput
 	if obj == nil {
@@ -3515,6 +3674,13 @@ func (ec *executionContext) _Mutation(ctx context.Context, sel ast.SelectionSet)
 		case "orderDeclared":
 			out.Values[i] = ec.OperationContext.RootResolverMiddleware(innerCtx, func(ctx context.Context) (res graphql.Marshaler) {
 				return ec._Mutation_orderDeclared(ctx, field)
+			})
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "orderOwnKey":
+			out.Values[i] = ec.OperationContext.RootResolverMiddleware(innerCtx, func(ctx context.Context) (res graphql.Marshaler) {
+				return ec._Mutation_orderOwnKey(ctx, field)
 			})
 			if out.Values[i] == graphql.Null {
 				out.Invalids++
@@ -4181,6 +4347,11 @@ func (ec *executionContext) marshalNInt2int(ctx context.Context, sel ast.Selecti
 func (ec *executionContext) unmarshalNItemInput2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋmiddlewareᚋinternalᚋtestgraphᚐItemInput(ctx context.Context, v any) (*ItemInput, error) {
 	res, err := ec.unmarshalInputItemInput(ctx, v)
 	return &res, graphql.ErrorOnPath(ctx, err)
+}
+
+func (ec *executionContext) unmarshalNKeyedInput2githubᚗcomᚋgqlonceᚋgqlonceᚋmiddlewareᚋinternalᚋtestgraphᚐKeyedInput(ctx context.Context, v any) (KeyedInput, error) {
+	res, err := ec.unmarshalInputKeyedInput(ctx, v)
+	return res, graphql.ErrorOnPath(ctx, err)
 }
 
 func (ec *executionContext) marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋmiddlewareᚋinternalᚋtestgraphᚐOrder(ctx context.Context, sel ast.SelectionSet, v *Order) graphql.Marshaler {

@@ -22,6 +22,11 @@ type ItemInput struct {
 	Quantity int    `json:"quantity"`
 }
 
+type KeyedInput struct {
+	IdempotencyKey *string  `json:"idempotencyKey,omitempty"`
+	Amount         *float64 `json:"amount,omitempty"`
+}
+
 type Mutation struct {
 }
 

@@ -86,6 +86,10 @@ func (r resolvers) OrderDeclared(ctx context.Context, _ OrderInput, _ *string) (
 	return r.script.Work(ctx)
 }
 
+func (r resolvers) OrderOwnKey(ctx context.Context, _ KeyedInput) (*Order, error) {
+	return r.script.Work(ctx)
+}
+
 func (r resolvers) OrderUpsert(ctx context.Context, _ string) (*Order, error) {
 	return r.script.Work(ctx)
 }

@@ -33,7 +33,7 @@ type ResolverRoot interface {
 }
 
 type DirectiveRoot struct {
-	Idempotent          func(ctx context.Context, obj any, next graphql.Resolver, required bool, retention *string, onFailure IdempotencyRecovery, ignore []string) (res any, err error)
+	Idempotent          func(ctx context.Context, obj any, next graphql.Resolver, required bool, retention *string, onFailure IdempotencyRecovery, ignore []string, key *string) (res any, err error)
 	NaturallyIdempotent func(ctx context.Context, obj any, next graphql.Resolver, by string) (res any, err error)
 }
 
@@ -216,6 +216,8 @@ directive @idempotent(
   onFailure: IdempotencyRecovery! = HOLD
   "Argument paths that may differ between attempts, such as \"input.captchaToken\"."
   ignore: [String!]
+  "The path of a key that the field has already, such as \"input.idempotencyKey\". No argument is added then."
+  key: String
 ) on FIELD_DEFINITION
 
 """
@@ -393,6 +395,14 @@ func (ec *executionContext) dir_idempotent_args(ctx context.Context, rawArgs map
 		return nil, err
 	}
 	args["ignore"] = arg3
+	arg4, err := graphql.ProcessArgField(ctx, rawArgs, "key",
+		func(ctx context.Context, v any) (*string, error) {
+			return ec.unmarshalOString2ᚖstring(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["key"] = arg4
 	return args, nil
 }
 
@@ -572,7 +582,7 @@ func (ec *executionContext) _Mutation_hold(ctx context.Context, field graphql.Co
 					var zeroVal string
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil, nil)
 			}
 
 			next = directive1
@@ -639,7 +649,7 @@ func (ec *executionContext) _Mutation_rerun(ctx context.Context, field graphql.C
 					var zeroVal string
 					return zeroVal, errors.New("directive idempotent is not implemented")
 				}
-				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil)
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil, nil)
 			}
 
 			next = directive1

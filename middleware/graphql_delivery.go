@@ -1,0 +1,142 @@
+package middleware
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/99designs/gqlgen/graphql"
+	"github.com/vektah/gqlparser/v2/ast"
+	"github.com/vektah/gqlparser/v2/gqlerror"
+
+	"github.com/gqlonce/gqlonce/guard"
+)
+
+// Middleware outside the guard may throw a response away, as entgql's Transactioner does when it rolls back.
+// So under GraphQLHandler an answer is held until it is seen in what is sent, and is settled just before that leaves.
+
+// receiptTime is how long a response on a WebSocket may take to get from the schema to the transport.
+const receiptTime = 30 * time.Second
+
+// delivery is the part of an operation that follows its answers out.
+type delivery struct {
+	deferral *guard.Deferral
+	held     []heldField
+	response *graphql.Response
+	data     []byte      // the response's, before any middleware saw it
+	receipt  *time.Timer // set if the response is followed by its receipt
+}
+
+type heldField struct {
+	*fieldRun
+	data []byte
+	// success is false for a null with errors, which would be no lie after a rollback.
+	success bool
+}
+
+// sentResponse is a response as it left the server.
+type sentResponse struct {
+	Data       map[string]json.RawMessage
+	Errors     gqlerror.List
+	Extensions struct{ Idempotency map[string]fieldNote }
+}
+
+// startField has a field's answer held back. If the field has run before, a directive is retrying the operation,
+// and has thrown away the answers so far.
+func (d *delivery) startField(keyed *keyedField) {
+	if keyed.request.Deferral != nil && keyed.request.Deferral == d.deferral {
+		d.deferral.Close()
+		d.deferral, d.held = nil, nil
+	}
+	if d.deferral == nil {
+		d.deferral = new(guard.Deferral)
+	}
+	keyed.request.Deferral = d.deferral
+}
+
+// deliver arranges for the held answers to be settled, and returns the value of the response's extension.
+//
+// When one non-null field fails, gqlgen sends null for all the data, just as a rollback does. The extension then lists
+// the fields that answered, and tells the two apart because it is lost with the response that carried it.
+func (op *operation) deliver(response *graphql.Response) any {
+	op.response, op.data = response, response.Data
+	watched := op.exchange.watch(op)
+	for _, f := range op.held {
+		if !watched || f.success && op.lacksData() {
+			op.note(f.field.Alias, false)
+		}
+	}
+	if watched {
+		return op.notes
+	}
+	op.receipt = time.AfterFunc(receiptTime, op.deferral.Close)
+	return receipt{op}
+}
+
+func (d *delivery) lacksData() bool { return string(d.data) == "null" }
+
+// receipt is the extension where the bytes that are sent cannot be seen, as on a WebSocket.
+// The transport encodes it only if it is sending this very response.
+type receipt struct{ *operation }
+
+func (r receipt) MarshalJSON() ([]byte, error) {
+	sent := sentResponse{Errors: r.response.Errors}
+	sent.Extensions.Idempotency = r.notes
+	_ = json.Unmarshal(r.response.Data, &sent.Data) // Data that cannot be read vouches for nothing.
+	r.receipt.Stop()
+	r.confirm([]sentResponse{sent})
+	return json.Marshal(r.notes)
+}
+
+// asksForMore is told that the transport wants a next response, and so has dealt with the first.
+func (d *delivery) asksForMore() {
+	if d.receipt != nil && d.receipt.Stop() {
+		d.deferral.Close()
+	}
+}
+
+// sentWhole reports, without parsing, whether body has the data just as the schema made it.
+func (d *delivery) sentWhole(body []byte) bool { return !d.lacksData() && bytes.Contains(body, d.data) }
+
+// confirm settles the answers that are in what was sent, and discards the others.
+func (d *delivery) confirm(sent []sentResponse) {
+	for _, f := range d.held {
+		if f.success && !slices.ContainsFunc(sent, func(r sentResponse) bool { return d.vouches(r, f, len(sent) == 1) }) {
+			f.attempt.Discard(f.failureIn(sent))
+		}
+	}
+	d.deferral.Commit()
+}
+
+// vouches reports whether r tells its reader that the field succeeded. Middleware may edit a value, as it will the
+// replay's. But in a batch of responses the value is all that shows which is this operation's.
+func (d *delivery) vouches(r sentResponse, f heldField, alone bool) bool {
+	if d.lacksData() {
+		_, noted := r.Extensions.Idempotency[f.field.Alias]
+		return noted && d.response.Data != nil
+	}
+	value, present := r.Data[f.field.Alias]
+	if len(f.data) == 0 || !present {
+		return present
+	}
+	original, _ := json.Marshal(json.RawMessage(f.data))
+	return alone && string(value) != "null" || bytes.Equal(value, original)
+}
+
+// failureIn returns the errors that the caller got in place of the field's answer, as an answer to store.
+// It returns nil if none of them is about this field or about the whole operation.
+func (f heldField) failureIn(sent []sentResponse) []byte {
+	if len(sent) != 1 {
+		return nil
+	}
+	errs := slices.DeleteFunc(slices.Clone(sent[0].Errors), func(e *gqlerror.Error) bool {
+		return e == nil || len(e.Path) > 0 && e.Path[0] != ast.PathName(f.field.Alias)
+	})
+	null, _ := startAnswer(graphql.Null)
+	failure, err := f.appendErrors(null, errs)
+	if len(errs) == 0 || err != nil {
+		return nil
+	}
+	return failure
+}

@@ -1,0 +1,43 @@
+package middleware_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gqlonce/gqlonce/middleware/internal/testgraph"
+)
+
+func TestCallerWithOtherRightsNeverSeesTheAnswer(t *testing.T) {
+	a := newApp(t)
+	a.config.Scope = func(context.Context) string { return "one tenant" }
+	a.config.Rights = func(ctx context.Context) string { return header(ctx, "Caller") + "/" + header(ctx, "Role") }
+	a.work = func(_ context.Context, order *testgraph.Order) (*testgraph.Order, error) {
+		if order.ID == "2" {
+			return nil, errors.New("ada's card was declined")
+		}
+		return order, nil
+	}
+	owner, query := a.serve(), `mutation { orderMaybe(input: {}) { id customer } }`
+	for _, state := range []string{"completed", "failed"} {
+		first := owner.keyed(state).send(query)
+		for _, i := range []instance{owner.keyed(state), a.serve().keyed(state)} {
+			for _, other := range []instance{i.with("Role", "revoked"), i.with("Caller", "bob")} {
+				refused := other.send(query)
+				require.Equal(t, "RESULT_UNAVAILABLE", refused.code())
+				assert.Equal(t, state, refused.Errors[0].Extensions["state"])
+				assert.NotContains(t, refused.body, "ada")
+			}
+			assertReplay(t, first, i.send(query))
+		}
+	}
+
+	plain := a.endpoint(echo)
+	first := plain.post("private")
+	assert.Equal(t, "409 IDEMPOTENCY_RESULT_UNAVAILABLE ResultUnavailable false", plain.with("Caller", "bob").post("private").bird())
+	assertHTTPReplay(t, first, plain.post("private"))
+	a.ran(3)
+}
