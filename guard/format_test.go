@@ -55,6 +55,41 @@ func TestFormat1RecordsKeepTheirMeaning(t *testing.T) {
 	}
 }
 
+func TestFormat1RecordIsJudgedByItsExactFingerprintAndNoRights(t *testing.T) {
+	for _, g := range goldenRecords(t) {
+		if g.name != "failed-rerun" {
+			continue
+		}
+		simulate(t, func(t *testing.T, i, _ instance) {
+			_, err := i.Create(t.Context(), g.id, g.value, g.ttl)
+			require.NoError(t, err)
+			reframed := rerun("b")
+			reframed.Intent = rerun("a").Fingerprint
+			for range 2 { // The second time, a rerun that changed nothing has written it back.
+				assert.Equal(t, keyReuse, i.try(reframed))
+				assert.Equal(t, "boom", i.try(hold("a")))
+				a := i.claim(rerun("a"))
+				assert.Equal(t, "186bef351097168457666b00f3e195ac-2311a1816208035e2b4a8c4f", guard.DownstreamKey(a.Context(), "charge"))
+				guard.NoEffect(a.Context())
+				a.Close()
+			}
+		}, func(c *guard.Config) { c.Rights = func(context.Context) string { return "buyer" } })
+	}
+}
+
+func TestSectionFromALaterReleaseIsSkippedOnlyIfItsTagAllows(t *testing.T) {
+	for section, want := range map[string]string{"z\x02hi": "order", "Z\x02hi": unavailable} {
+		simulate(t, func(t *testing.T, first, second instance) {
+			a := first.claim(hold("a"))
+			a.Settle(answer("order"))
+			stored := first.stored(a.RecordID())
+			_, err := first.Swap(t.Context(), a.RecordID(), stored, []byte(string(stored)+section), time.Hour)
+			require.NoError(t, err)
+			assert.Equal(t, want, second.try(hold("a")))
+		})
+	}
+}
+
 func TestFormat1IdsAndDownstreamKeys(t *testing.T) {
 	for part, want := range map[string]string{
 		"":                "186bef351097168457666b00f3e195ac-2311a1816208035e2b4a8c4f",

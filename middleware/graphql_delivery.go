@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/99designs/gqlgen/graphql"
@@ -22,17 +23,10 @@ const receiptTime = 30 * time.Second
 // delivery is the part of an operation that follows its answers out.
 type delivery struct {
 	deferral *guard.Deferral
-	held     []heldField
+	held     []*ranField
 	response *graphql.Response
 	data     []byte      // the response's, before any middleware saw it
 	receipt  *time.Timer // set if the response is followed by its receipt
-}
-
-type heldField struct {
-	*fieldRun
-	data []byte
-	// success is false for a null with errors, which would be no lie after a rollback.
-	success bool
 }
 
 // sentResponse is a response as it left the server.
@@ -46,7 +40,7 @@ type sentResponse struct {
 // and has thrown away the answers so far.
 func (d *delivery) startField(keyed *keyedField) {
 	if keyed.request.Deferral != nil && keyed.request.Deferral == d.deferral {
-		d.deferral.Close()
+		d.abandon()
 		d.deferral, d.held = nil, nil
 	}
 	if d.deferral == nil {
@@ -63,14 +57,14 @@ func (op *operation) deliver(response *graphql.Response) any {
 	op.response, op.data = response, response.Data
 	watched := op.exchange.watch(op)
 	for _, f := range op.held {
-		if !watched || f.success && op.lacksData() {
+		if !watched || f.isSuccess() && op.lacksData() {
 			op.note(f.field.Alias, false)
 		}
 	}
 	if watched {
 		return op.notes
 	}
-	op.receipt = time.AfterFunc(receiptTime, op.deferral.Close)
+	op.receipt = time.AfterFunc(receiptTime, op.abandon)
 	return receipt{op}
 }
 
@@ -84,55 +78,106 @@ func (r receipt) MarshalJSON() ([]byte, error) {
 	sent := sentResponse{Errors: r.response.Errors}
 	sent.Extensions.Idempotency = r.notes
 	_ = json.Unmarshal(r.response.Data, &sent.Data) // Data that cannot be read vouches for nothing.
-	r.receipt.Stop()
-	r.confirm([]sentResponse{sent})
+	if r.receipt.Stop() {
+		r.confirm([]sentResponse{sent})
+	}
 	return json.Marshal(r.notes)
 }
 
 // asksForMore is told that the transport wants a next response, and so has dealt with the first.
 func (d *delivery) asksForMore() {
 	if d.receipt != nil && d.receipt.Stop() {
-		d.deferral.Close()
+		d.abandon()
 	}
 }
 
-// sentWhole reports, without parsing, whether body has the data just as the schema made it.
-func (d *delivery) sentWhole(body []byte) bool { return !d.lacksData() && bytes.Contains(body, d.data) }
+// sentWhole reports, without parsing, whether there were no errors and body has the data just as the schema made it.
+func (d *delivery) sentWhole(body []byte) bool {
+	return !slices.ContainsFunc(d.held, func(f *ranField) bool { return !f.settled }) && !d.lacksData() && bytes.Contains(body, d.data)
+}
 
 // confirm settles the answers that are in what was sent, and discards the others.
 func (d *delivery) confirm(sent []sentResponse) {
 	for _, f := range d.held {
-		if f.success && !slices.ContainsFunc(sent, func(r sentResponse) bool { return d.vouches(r, f, len(sent) == 1) }) {
-			f.attempt.Discard(f.failureIn(sent))
+		success, told := f.isSuccess(), f.errorsIn(sent)
+		if len(sent) == 1 && !f.settled {
+			f.errs = told
+		}
+		f.settle() // If the application has a deferral of its own, this carries out its decision.
+		if success && !slices.ContainsFunc(sent, func(r sentResponse) bool { return d.vouches(r, f, len(sent) == 1) }) {
+			f.attempt.Discard(f.failure(told))
 		}
 	}
 	d.deferral.Commit()
 }
 
+// trust settles the answers as they are.
+func (d *delivery) trust() {
+	for _, f := range d.held {
+		f.settle()
+	}
+	d.deferral.Commit()
+}
+
+// abandon leaves the outcomes unknown, since nothing shows that the answers were sent.
+func (d *delivery) abandon() {
+	d.deferral.Close()
+	d.trust()
+}
+
 // vouches reports whether r tells its reader that the field succeeded. Middleware may edit a value, as it will the
 // replay's. But in a batch of responses the value is all that shows which is this operation's.
-func (d *delivery) vouches(r sentResponse, f heldField, alone bool) bool {
+func (d *delivery) vouches(r sentResponse, f *ranField, alone bool) bool {
 	if d.lacksData() {
 		_, noted := r.Extensions.Idempotency[f.field.Alias]
 		return noted && d.response.Data != nil
 	}
 	value, present := r.Data[f.field.Alias]
-	if len(f.data) == 0 || !present {
+	if f.answer[0] != kindValue || !present {
 		return present
 	}
-	original, _ := json.Marshal(json.RawMessage(f.data))
+	original, _ := json.Marshal(json.RawMessage(f.answer[answerHead:]))
 	return alone && string(value) != "null" || bytes.Equal(value, original)
 }
 
-// failureIn returns the errors that the caller got in place of the field's answer, as an answer to store.
-// It returns nil if none of them is about this field or about the whole operation.
-func (f heldField) failureIn(sent []sentResponse) []byte {
+// isSuccess is false for a null with errors, which would be no lie after a rollback.
+func (f *ranField) isSuccess() bool {
+	return !f.failed && (f.answer[0] == kindValue || len(f.errs) == 0)
+}
+
+// errorsIn returns the errors that the caller got for this field, or failing that for the whole operation.
+// One that middleware only added to is given as it was, because the replay passes through that middleware too.
+func (f *ranField) errorsIn(sent []sentResponse) (own gqlerror.List) {
 	if len(sent) != 1 {
 		return nil
 	}
-	errs := slices.DeleteFunc(slices.Clone(sent[0].Errors), func(e *gqlerror.Error) bool {
-		return e == nil || len(e.Path) > 0 && e.Path[0] != ast.PathName(f.field.Alias)
-	})
+	originals := map[string]*gqlerror.Error{}
+	for _, e := range f.errs {
+		originals[e.Path.String()] = e
+	}
+	var general gqlerror.List
+	for _, e := range sent[0].Errors {
+		if e == nil {
+			continue
+		}
+		told := *e
+		if original := originals[e.Path.String()]; original != nil && strings.Contains(e.Message, original.Message) {
+			told.Message, told.Err = original.Message, original.Err
+		}
+		if len(e.Path) == 0 {
+			general = append(general, &told)
+		} else if e.Path[0] == ast.PathName(f.field.Alias) {
+			own = append(own, &told)
+		}
+	}
+	if own == nil {
+		return general
+	}
+	return own
+}
+
+// failure returns errs as an answer to store, or nil if there are none.
+func (f *ranField) failure(errs gqlerror.List) []byte {
 	null, _ := startAnswer(graphql.Null)
 	failure, err := f.appendErrors(null, errs)
 	if len(errs) == 0 || err != nil {

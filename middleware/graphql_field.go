@@ -29,6 +29,7 @@ type fieldRun struct {
 	attempt *guard.Attempt
 	refused *guard.Error
 	stored  *storedAnswer // set for a replay
+	ran     *ranField     // set once there is an answer to store
 	// returned is false after a panic.
 	returned, failed bool
 	// cancelled says that a resolver reported a cancellation. A presenter may hide that from the response's errors.
@@ -46,7 +47,7 @@ func (f *fieldRun) Value(key any) any {
 
 func (f *fieldRun) resolve(ctx context.Context, next graphql.RootResolver) graphql.Marshaler {
 	defer func() {
-		if f.attempt != nil {
+		if f.attempt != nil && f.ran == nil {
 			f.attempt.Close()
 		}
 	}()
@@ -73,11 +74,11 @@ func (f *fieldRun) resolve(ctx context.Context, next graphql.RootResolver) graph
 		return result
 	}
 	answer, result := startAnswer(result) // Marshalling can add errors, and can panic.
-	f.settle(answer, graphql.GetErrors(ctx)[before:])
+	f.finish(answer, graphql.GetErrors(ctx)[before:])
 	return result
 }
 
-func (f *fieldRun) settle(answer []byte, errs gqlerror.List) {
+func (f *fieldRun) finish(answer []byte, errs gqlerror.List) {
 	// What holds the request's own context, such as a dataloader outside GraphQLHandler, fails when the caller hangs up.
 	// That error says nothing about the work, so it must not be what every retry gets.
 	cancelled := f.cancelled.Load() || slices.ContainsFunc(errs, func(e *gqlerror.Error) bool { return isCancellation(e) })
@@ -87,13 +88,32 @@ func (f *fieldRun) settle(answer []byte, errs gqlerror.List) {
 	null := answer[0] != kindValue
 	// A resolver may also fail by adding an error of its own and returning nil.
 	failed := f.failed || null && slices.ContainsFunc(errs, func(e *gqlerror.Error) bool { return len(e.Path) == 1 })
-	whole, err := f.appendErrors(answer, errs)
-	if err != nil {
+	f.ran = &ranField{fieldRun: f, answer: answer, errs: errs, failed: failed}
+	if f.request.Deferral != nil {
+		f.operation.held = append(f.operation.held, f.ran)
+	}
+	// Middleware may yet mask the errors, and a retry must not be told more than the first caller was.
+	if f.request.Deferral == nil || len(errs) == 0 {
+		f.ran.settle()
+	}
+}
+
+// ranField is what a field's resolvers made.
+type ranField struct {
+	*fieldRun
+	answer          []byte // without the errors
+	errs            gqlerror.List
+	failed, settled bool
+}
+
+func (f *ranField) settle() {
+	if f.settled {
 		return
 	}
-	f.attempt.Settle(guard.Result{Answer: whole, Failed: failed})
-	if !failed && f.request.Deferral != nil {
-		f.operation.held = append(f.operation.held, heldField{f, answer[answerHead:], !null || len(errs) == 0})
+	f.settled = true
+	defer f.attempt.Close()
+	if whole, err := f.appendErrors(f.answer, f.errs); err == nil {
+		f.attempt.Settle(guard.Result{Answer: whole, Failed: f.failed})
 	}
 }
 

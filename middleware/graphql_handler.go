@@ -112,11 +112,11 @@ func (w *heldWriter) finish() {
 	w.open = false
 	for _, op := range w.operations {
 		if op.sentWhole(w.body) {
-			op.deferral.Commit()
+			op.trust()
 		} else if sent, legible := w.responses(); legible {
 			op.confirm(sent)
 		} else {
-			op.deferral.Commit()
+			op.trust()
 		}
 	}
 	if len(w.body) > 0 {
@@ -140,6 +140,7 @@ func (w *heldWriter) responses() (sent []sentResponse, legible bool) {
 	for start := bytes.IndexByte(body, '{'); start >= 0; start = bytes.IndexByte(body, '{') {
 		var r sentResponse
 		objects := json.NewDecoder(bytes.NewReader(body[start:]))
+		objects.UseNumber()
 		_ = objects.Decode(&r) // A member of another type is skipped, and the others are still read.
 		if body = body[start+max(int(objects.InputOffset()), 1):]; r.Data != nil || r.Errors != nil {
 			sent = append(sent, r)

@@ -106,7 +106,7 @@ func (op *operation) respond(ctx context.Context) *graphql.Response {
 	var response *graphql.Response
 	defer func() {
 		if op.responded = true; response == nil && op.deferral != nil {
-			op.deferral.Close()
+			op.abandon()
 		}
 	}()
 	if response = op.next(ctx); response == nil {

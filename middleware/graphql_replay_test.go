@@ -78,10 +78,23 @@ func TestReplayTakesTheRetrysAlias(t *testing.T) {
 	}`, i.send(`mutation Other { two: orderCreate(input: {}) { note id } }`).body)
 }
 
+var errSecret = errors.New("password=hunter2")
+
 func TestMaskedErrorsStayMaskedAndCodesGetThrough(t *testing.T) {
 	for name, mask := range map[string]func(*handler.Server){
 		"Presenter": func(s *handler.Server) {
 			s.SetErrorPresenter(func(context.Context, error) *gqlerror.Error { return &gqlerror.Error{Message: "masked"} })
+		},
+		"InterceptorByType": func(s *handler.Server) {
+			s.AroundResponses(func(ctx context.Context, next graphql.ResponseHandler) *graphql.Response {
+				response := next(ctx)
+				for _, err := range response.Errors {
+					if errors.Is(err, errSecret) {
+						err.Message = "masked"
+					}
+				}
+				return response
+			})
 		},
 		"Interceptor": func(s *handler.Server) {
 			s.AroundResponses(func(ctx context.Context, next graphql.ResponseHandler) *graphql.Response {
@@ -99,7 +112,7 @@ func TestMaskedErrorsStayMaskedAndCodesGetThrough(t *testing.T) {
 			a := newApp(t)
 			a.configure = mask
 			a.work = func(context.Context, *testgraph.Order) (*testgraph.Order, error) {
-				return nil, errors.New("password=hunter2")
+				return nil, errSecret
 			}
 			i := a.serve()
 			first := i.send(create)
@@ -143,4 +156,18 @@ func TestOversizedAnswerReachesOnlyItsFirstCaller(t *testing.T) {
 	require.Greater(t, len(i.send(create).Data), 4<<20)
 	assert.Equal(t, "RESULT_UNAVAILABLE", i.send(create).code())
 	a.ran(1)
+}
+
+func TestErrorThatAnInterceptorAddsToIsReplayedAsItWasSent(t *testing.T) {
+	a := newApp(t)
+	a.nested = func(context.Context) (string, error) { return "", errors.New("no note") }
+	a.configure = func(s *handler.Server) {
+		s.AroundResponses(func(ctx context.Context, next graphql.ResponseHandler) *graphql.Response {
+			response := next(ctx)
+			response.Errors[0].Message = "sorry: " + response.Errors[0].Message
+			return response
+		})
+	}
+	i, query := a.serve().keyed("k"), `mutation { orderCreate(input: {}) { id note } }`
+	assertReplay(t, i.send(query), i.send(query))
 }

@@ -83,7 +83,7 @@ func hashContent(sum hash.Hash, content io.Reader, boundary string, partsLeft *i
 	}
 	for parts, found := multipart.NewReader(content, boundary), false; ; found = true {
 		part, err := parts.NextRawPart()
-		if err == io.EOF && found { //nolint:errorlint // A body that is cut short gives a wrapped EOF.
+		if err == io.EOF && found { // A body that is cut short gives a wrapped EOF.
 			return nil
 		}
 		if *partsLeft--; err != nil || *partsLeft < 0 || depth == maxPartDepth {

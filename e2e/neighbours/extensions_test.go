@@ -108,12 +108,12 @@ func TestADataloaderInsideGraphQLHandlerSurvivesAHangUp(t *testing.T) {
 }
 
 // This is the control for the test above, and the reason for the order that the manual asks for.
-func TestADataloaderOutsideGraphQLHandlerSpoilsTheAnswerAtAHangUp(t *testing.T) {
+func TestADataloaderOutsideGraphQLHandlerLeavesNoAnswerAtAHangUp(t *testing.T) {
 	a := newApp(t)
 	a.LoadProduct = loadProduct
 	a.wrap = func(srv http.Handler) http.Handler { return a.loaders(middleware.GraphQLHandler(srv)) }
 	a.hangUp(orderCreate("k", 1))
-	require.Equal(t, "context canceled", a.serve().send(orderCreate("k", 1)).problem())
+	require.Equal(t, "IDEMPOTENCY_OUTCOME_UNKNOWN", a.serve().send(orderCreate("k", 1)).problem())
 	a.requireOrders(1)
 }
 

@@ -36,8 +36,8 @@ await startStandaloneServer(new ApolloServer<Context>({ gateway, plugins: [oneFi
   listen: { host: "127.0.0.1", port: Number(port) },
   context: ({ req }) => {
     const forwarded = new Map<string, string>();
-    for (const name of ["idempotency-key", "user"]) {
-      const value = req.headers[name];
+    const key = req.headers["idempotency-key"] ?? req.headers["x-idempotency-key"];
+    for (const [name, value] of Object.entries({ "idempotency-key": key, user: req.headers.user })) {
       if (typeof value === "string") forwarded.set(name, value);
     }
     return Promise.resolve({ forwarded });

@@ -42,7 +42,8 @@ func (w *writer) end(outer digest) (sum [32]byte) {
 
 // ifEndedWith returns what the digest would be if tail were its last bytes, and leaves it as it is.
 func (w *writer) ifEndedWith(tail []byte) [32]byte {
-	rest := append(w.buf[w.offset:], tail...)
+	rest := w.buf[w.offset:]
+	rest = append(rest, tail...)
 	if w.spill == nil {
 		return sha256.Sum256(rest)
 	}
