@@ -46,7 +46,7 @@ type Request struct {
 type Result struct {
 	// Answer is what a retry gets, in the adapter's own format.
 	Answer []byte
-	// Failed marks an error or an HTTP 5xx. A retry gets it too, unless the request allows a rerun.
+	// Failed marks an error, such as an HTTP 5xx. A retry gets it too, unless the request allows a rerun.
 	Failed bool
 }
 

@@ -71,7 +71,7 @@ func WithoutHeader() GraphQLOption {
 	return graphQLOption(func(s *settings) { s.ignoreHeader = true })
 }
 
-// WithRerun lets a retry run again after a 5xx or a crash, as Bird does.
+// WithRerun lets a retry run again after a 5xx, 408, 425, 429 or a crash.
 // It is only for a handler whose every effect carries a guard.DownstreamKey.
 func WithRerun() HTTPOption { return httpOption(func(s *settings) { s.rerun = true }) }
 
