@@ -9,7 +9,11 @@ import (
 	"unicode/utf8"
 )
 
-const keyHeader = "Idempotency-Key"
+const (
+	keyHeader = "Idempotency-Key"
+	// olderKeyHeader counts only where keyHeader is absent, as it does at the server.
+	olderKeyHeader = "X-Idempotency-Key"
+)
 
 type contextKey struct{}
 
@@ -27,7 +31,11 @@ func givenKey(r *http.Request) (string, error) {
 	if key, ok := r.Context().Value(contextKey{}).(string); ok {
 		keys = append(keys, key)
 	}
-	for _, line := range r.Header.Values(keyHeader) {
+	lines := r.Header.Values(keyHeader)
+	if len(lines) == 0 {
+		lines = r.Header.Values(olderKeyHeader)
+	}
+	for _, line := range lines {
 		keys = append(keys, unquote(line))
 	}
 	if keys == nil {

@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -39,6 +40,28 @@ func TestAKeyInTheHeaderIsSentAsItIs(t *testing.T) {
 	_, err := do(newClient(t, client.Config{AutoKey: true}), request)
 	require.NoError(t, err)
 	require.Equal(t, []string{`"k"`, `"k"`}, s.sentKeys())
+}
+
+func TestTheOlderHeaderGivesTheKeyWhenTheStandardOneIsAbsent(t *testing.T) {
+	send := func(ctx context.Context, config client.Config, standard ...string) ([]string, error) {
+		s := serve(t, hangUp, ok)
+		request := newPost(ctx, s.URL, strings.NewReader(`{}`))
+		request.Header["Idempotency-Key"], request.Header["X-Idempotency-Key"] = standard, []string{"older"}
+		_, err := do(newClient(t, config), request)
+		return s.sentKeys(), err
+	}
+	for _, config := range []client.Config{{}, {AutoKey: true}} {
+		keys, err := send(t.Context(), config)
+		require.NoError(t, err)
+		require.Equal(t, []string{"older", "older"}, keys)
+	}
+
+	keys, err := send(t.Context(), client.Config{}, "standard")
+	require.NoError(t, err)
+	require.Equal(t, []string{"standard", "standard"}, keys)
+
+	_, err = send(keyed(t), client.Config{})
+	require.ErrorContains(t, err, "two different")
 }
 
 func TestAwkwardKeysStayDistinctAtTheServer(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 	"github.com/gqlonce/gqlonce/client/internal/wire"
 )
 
-// Transport retries reads, and writes that have a key, after a network error, a 408, 429 or 5xx that is not a replay,
-// or an error marked retryable. It never changes a key, and sends a write that has none only once.
+// Transport retries reads, and writes that have a key, after a network error, a 408, 429 or 5xx that is not a replay, a
+// 409 with Retry-After, or an error marked retryable. It never changes a key, and sends a write that has none only once.
 //
 // A write ends in a response, in an [*UnknownOutcomeError], or in another error, which means that this call did not
 // run it. A Transport is safe for concurrent use.

@@ -38,6 +38,7 @@ func TestAKeyedWriteIsSentAgainUnchanged(t *testing.T) {
 		"Bird's in progress":     answer(409, `{"error":{"code":"E01004"}}`),
 		"Bird's unavailable":     answer(503, `{"error":{"code":"E01033"}}`),
 		"the IETF's in progress": answer(409, `{"code":"IDEMPOTENCY_IN_PROGRESS"}`, "Content-Type", "application/problem+json"),
+		"a 409 with Retry-After": answer(409, `{"title":"A request is outstanding"}`, "Retry-After", "0"),
 		"an upload cut short":    answer(400, cutShort),
 		"GraphQL in progress":    answer(200, graphQLError("IDEMPOTENCY_IN_PROGRESS", true)),
 		"GraphQL unavailable":    answer(200, graphQLError("IDEMPOTENCY_UNAVAILABLE", true)),

@@ -89,6 +89,14 @@ var behaviours = map[string]func(*world){
 		require.Equal(w, keys[0], keys[1])
 	},
 
+	"a conflict that asks for a wait is not a failure": func(w *world) {
+		w.leaveInDoubt(order, true)
+		w.pass(time.Minute)
+		w.nextReply(409, `{"title":"A request is outstanding"}`, "Retry-After", "0")
+		require.Equal(w, "placed", string(w.commit("a").Response.Body))
+		w.expect(tally{sent: 3, placed: 1})
+	},
+
 	"near the end of retention what ran is found and not sent": func(w *world) {
 		w.leaveInDoubt(order, true)
 		w.pass(59*time.Minute + 30*time.Second)

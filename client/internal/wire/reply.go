@@ -59,7 +59,16 @@ func Judge(status int, header http.Header, body []byte) Verdict {
 		return Barred
 	case fresh && (status == http.StatusRequestEntityTooLarge || has(refusals...)):
 		return Refused
-	case len(problems) == 0 || len(problems) == 1 && has("IDEMPOTENCY_RESULT_UNAVAILABLE"):
+	case len(problems) == 1 && has("IDEMPOTENCY_RESULT_UNAVAILABLE"):
+		// The write ran, and only its state is left to say how it ended.
+		if problems[0].State == "failed" {
+			return Failed
+		}
+		return Succeeded
+	case fresh && status == http.StatusConflict && header.Get("Retry-After") != "":
+		// The IETF draft gives "in progress" no code. A conflict that waiting can cure is taken to be that.
+		return Unsettled
+	case len(problems) == 0:
 		return Succeeded
 	}
 	return Failed
@@ -79,6 +88,7 @@ var refusals = []string{
 type problem struct {
 	Code      string
 	Retryable bool
+	State     string
 }
 
 // readProblems returns a reply's errors, in GraphQL's form, Bird's or that of application/problem+json.
