@@ -43,7 +43,7 @@ linters:
         store:
           files: ["**/store/**", "!$test"]
           list-mode: lax
-          allow: [github.com/gqlonce/gqlonce/store]
+          allow: [github.com/gqlonce/gqlonce/store, github.com/gqlonce/gqlonce/internal/sqldb]
           deny: &upward
             - { pkg: github.com/gqlonce/gqlonce, desc: imports point down }
             - { pkg: github.com/jackc, desc: the library imports no SQL driver }
@@ -51,6 +51,10 @@ linters:
             - { pkg: github.com/alecthomas/kong, desc: the library has no command line }
             - { pkg: go.opentelemetry.io, desc: only otelguard imports a metrics library }
             - { pkg: github.com/prometheus, desc: only otelguard imports a metrics library }
+        sqldb:
+          files: ["**/internal/sqldb/**", "!$test"]
+          list-mode: strict
+          allow: [$gostd]
         guard:
           files: ["**/guard/**", "!$test"]
           list-mode: strict
@@ -82,12 +86,13 @@ linters:
             - github.com/gqlonce/gqlonce/guard
             - github.com/gqlonce/gqlonce/inbound
             - github.com/gqlonce/gqlonce/internal/phone
+            - github.com/gqlonce/gqlonce/internal/sqldb
             - github.com/gqlonce/gqlonce/middleware
           deny: *upward
         client:
           files: ["**/client/**", "!$test"]
           list-mode: lax
-          allow: [github.com/gqlonce/gqlonce/client]
+          allow: [github.com/gqlonce/gqlonce/client, github.com/gqlonce/gqlonce/internal/sqldb]
           deny: *upward
         shop:
           files: ["**/internal/shop/**", "!$test"]
