@@ -21,8 +21,7 @@ func ExampleNew() {
 	}
 	defer os.RemoveAll(dir)
 
-	db, err := sql.Open("sqlite", filepath.Join(dir, "records.db")+
-		"?_pragma=busy_timeout(5000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)")
+	db, err := sql.Open("sqlite", filepath.Join(dir, "records.db")+"?_pragma=journal_mode(WAL)")
 	if err != nil {
 		panic(err)
 	}

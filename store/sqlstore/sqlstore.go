@@ -1,25 +1,29 @@
 // Package sqlstore keeps records in one table of SQLite or PostgreSQL, through database/sql.
 //
-// It imports no driver. Give it a pool that the guarded work cannot exhaust, or leases cannot be renewed.
-// With SQLite, use a file of its own with journal_mode=WAL, synchronous=FULL and a busy_timeout.
+// It imports no driver, and can share the application's pool. With SQLite, give it a file of its own.
 package sqlstore
 
 import (
 	"context"
 	"database/sql"
-	"errors"
-	"fmt"
 	"time"
 
+	"github.com/gqlonce/gqlonce/internal/sqldb"
 	"github.com/gqlonce/gqlonce/store"
 	"github.com/gqlonce/gqlonce/store/internal/batch"
 )
 
+// keptConns is one connection for bulky work, and one that small calls can then still count on.
+const keptConns = 2
+
 // Store is a [store.Store] on a SQL database. It deletes expired rows in the background until it is closed.
 type Store struct {
-	db                             *sql.DB
-	create, swap, get, scan, sweep string
-	commits                        *batch.Queue[*write] // SQLite only; PostgreSQL groups its own commits
+	db      *sqldb.DB
+	dialect Dialect
+
+	// Concurrent calls share a round trip and a commit. Reads need not wait for the disk, nor small calls for large.
+	reads, writes, large *batch.Queue[*call]
+	bulk                 chan struct{} // held during a large call, a scan or a sweep
 
 	stop  context.CancelFunc
 	swept chan struct{}
@@ -28,119 +32,108 @@ type Store struct {
 var _ store.Store = (*Store)(nil)
 
 // Option changes a default of [New].
-type Option func(*Store)
+type Option func(*options)
+
+type options struct{ withoutSweep, allowDataLoss bool }
 
 // WithoutSweep leaves expired rows to another process, as a tool that only inspects records should.
-func WithoutSweep() Option { return func(s *Store) { s.sweep = "" } }
+func WithoutSweep() Option { return func(o *options) { o.withoutSweep = true } }
 
-const startTimeout = 2 * time.Second
+// AllowDataLoss accepts a database that is known to forget, such as SQLite in memory or PostgreSQL with fsync=off.
+// A forgotten key runs again, so it is for development, and for tools that only inspect records.
+func AllowDataLoss() Option { return func(o *options) { o.allowDataLoss = true } }
 
-// New returns a store on db, whose table [DDL] creates. It fails if the database answers and lacks the table;
-// one that does not answer does not stop it.
+// New returns a store on db, whose table [DDL] creates. Until [Store.Close] it keeps two of db's connections, or one
+// of a pool of two or three, so that the application's own work cannot stop a lease from being renewed.
+//
+// It fails if the database lacks the table or is known to forget, and on a PostgreSQL pool of one connection.
+// A database that does not answer does not stop it, and is checked on first contact.
 func New(ctx context.Context, db *sql.DB, dialect Dialect, opts ...Option) (*Store, error) {
-	words := dialects[dialect]
-	if words == nil {
-		return nil, fmt.Errorf("sqlstore: unknown dialect %q: use sqlstore.SQLite or sqlstore.PostgreSQL", dialect)
+	var o options
+	for _, opt := range opts {
+		opt(&o)
 	}
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
-	defer cancel()
-	if db.PingContext(ctx) == nil {
-		var now, rows int64
-		if err := db.QueryRowContext(ctx, words.Replace(probeSQL)).Scan(&now, &rows); err != nil && ctx.Err() == nil {
-			return nil, fmt.Errorf("sqlstore: cannot read gqlonce_records; it needs the table that sqlstore.DDL creates, and SQLite must be 3.42 or later: %w", err)
-		}
+	opened, err := sqldb.Open(ctx, db, sqldb.Config{
+		Package: "sqlstore", Dialect: sqldb.Dialect(dialect), Tables: []string{"gqlonce_records"}, AllowDataLoss: o.allowDataLoss,
+	}, keptConns)
+	if err != nil {
+		return nil, err
 	}
 
-	s := &Store{
-		db:     db,
-		create: words.Replace(createSQL),
-		swap:   words.Replace(swapSQL),
-		get:    words.Replace(getSQL),
-		scan:   words.Replace(scanSQL),
-		sweep:  words.Replace(sweepSQL),
-		swept:  make(chan struct{}),
-	}
+	s := &Store{db: opened, dialect: dialect, bulk: make(chan struct{}, 1), swept: make(chan struct{})}
+	writers := keptConns
 	if dialect == SQLite {
-		s.commits = batch.New(s.commitTogether, 1)
+		writers = 1
 	}
-	for _, opt := range opts {
-		opt(s)
-	}
+	s.reads, s.writes, s.large = batch.New(s.run, 1), batch.New(s.run, writers), batch.New(s.runLarge, 1)
+
 	var life context.Context
 	life, s.stop = context.WithCancel(context.Background())
-	go s.sweepUntil(life)
+	go func() {
+		defer close(s.swept)
+		if !o.withoutSweep {
+			s.sweepUntil(life)
+		}
+	}()
 	return s, nil
 }
 
-// Close stops the sweeping. It leaves the database open.
+// Close stops the sweeping and gives back the connections that the store keeps. It leaves the database open.
 func (s *Store) Close() {
 	s.stop()
 	<-s.swept
+	s.db.Close()
 }
 
 // Create implements [store.Store].
 func (s *Store) Create(ctx context.Context, id string, value []byte, ttl time.Duration) ([]byte, error) {
-	return s.write(ctx, &write{id: id, value: value, ttl: ttl})
+	entry, err := s.do(ctx, call{kind: create, id: id, value: value, ttl: ttl})
+	return entry.Value, err
 }
 
 // Swap implements [store.Store].
 func (s *Store) Swap(ctx context.Context, id string, old, value []byte, ttl time.Duration) ([]byte, error) {
-	return s.write(ctx, &write{id: id, swaps: true, old: old, value: value, ttl: ttl})
+	entry, err := s.do(ctx, call{kind: swap, id: id, old: old, value: value, ttl: ttl})
+	return entry.Value, err
 }
 
 // Get implements [store.Store].
 func (s *Store) Get(ctx context.Context, id string) (store.Entry, error) {
-	return s.read(ctx, s.db, id)
+	return s.do(ctx, call{kind: get, id: id})
 }
 
 // Scan implements [store.Store].
 func (s *Store) Scan(ctx context.Context, cursor string, limit int) ([]store.Entry, string, error) {
-	rows, err := s.db.QueryContext(ctx, s.scan, cursor, limit)
-	if err != nil {
-		return nil, "", err
-	}
-	defer rows.Close()
 	var page []store.Entry
-	for rows.Next() {
-		entry, err := scanEntry(rows.Scan)
-		if err != nil {
-			return nil, "", err
-		}
-		page, cursor = append(page, entry), entry.ID
+	err := s.inBulk(ctx, func() (err error) {
+		page, err = sqldb.Read(ctx, s.db, func(e *store.Entry) []any { return []any{&e.ID, &e.Value, &e.TTL} }, scanSQL, cursor, limit)
+		return err
+	})
+	for i := range page {
+		page[i].Value, page[i].TTL = present(page[i].Value), page[i].TTL*time.Millisecond
+		cursor = page[i].ID
 	}
 	if len(page) < limit {
 		cursor = ""
 	}
-	return page, cursor, rows.Err()
+	return page, cursor, err
 }
 
-// session is a database or a transaction.
-type session interface {
-	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
-	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
-}
-
-func (s *Store) read(ctx context.Context, on session, id string) (store.Entry, error) {
-	entry, err := scanEntry(on.QueryRowContext(ctx, s.get, id).Scan)
-	if errors.Is(err, sql.ErrNoRows) {
-		return store.Entry{ID: id}, nil
+// inBulk runs one piece of slow work at a time, so that such work never has all of the store's connections.
+func (s *Store) inBulk(ctx context.Context, work func() error) error {
+	select {
+	case s.bulk <- struct{}{}:
+		defer func() { <-s.bulk }()
+		return work()
+	case <-ctx.Done():
+		return ctx.Err()
 	}
-	return entry, err
 }
 
-func scanEntry(scan func(...any) error) (store.Entry, error) {
-	var entry store.Entry
-	var ms int64
-	err := scan(&entry.ID, &entry.Value, &ms)
-	if entry.TTL = time.Duration(ms) * time.Millisecond; entry.Value == nil {
-		entry.Value = []byte{} // An empty value is still present.
+// present undoes the drivers' habit of reading an empty value as nil, which would mean that it is absent.
+func present(value []byte) []byte {
+	if value == nil {
+		return []byte{}
 	}
-	return entry, err
-}
-
-func changed(result sql.Result, err error) (int64, error) {
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected()
+	return value
 }

@@ -3,10 +3,13 @@ package sqlstore
 import (
 	"context"
 	"time"
+
+	"github.com/gqlonce/gqlonce/internal/sqldb"
 )
 
 const (
-	sweepEvery = time.Minute
+	sweepEvery   = time.Minute
+	sweepTimeout = 5 * time.Second
 	// Short deletes with pauses between them let claims through, since SQLite has one writer.
 	sweepRows  = 1000
 	sweepPause = 25 * time.Millisecond
@@ -14,10 +17,9 @@ const (
 
 // sweepUntil deletes expired rows. Reads ignore them anyway, so a failure only waits for the next round.
 func (s *Store) sweepUntil(ctx context.Context) {
-	defer close(s.swept)
-	for s.sweep != "" {
+	for {
 		pause := sweepEvery
-		if rows, _ := changed(s.db.ExecContext(ctx, s.sweep, sweepRows)); rows == sweepRows {
+		if s.sweep(ctx) == sweepRows {
 			pause = sweepPause
 		}
 		select {
@@ -26,4 +28,21 @@ func (s *Store) sweepUntil(ctx context.Context) {
 			return
 		}
 	}
+}
+
+// sweep returns the number of rows that it deleted.
+func (s *Store) sweep(ctx context.Context) int {
+	ctx, cancel := context.WithTimeout(ctx, sweepTimeout)
+	defer cancel()
+	var rows int
+	err := s.inBulk(ctx, func() error {
+		return s.db.Write(ctx, func(tx *sqldb.Tx) (err error) {
+			rows, err = tx.Exec(sweepSQL, sweepRows)
+			return err
+		})
+	})
+	if err != nil {
+		return 0
+	}
+	return rows
 }
