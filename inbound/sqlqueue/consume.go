@@ -12,6 +12,7 @@ import (
 
 	"github.com/gqlonce/gqlonce/inbound"
 	"github.com/gqlonce/gqlonce/inbound/internal/delivery"
+	"github.com/gqlonce/gqlonce/internal/sqldb"
 )
 
 // pollEvery bounds the wait for a retry that has come up, or for an event from another process.
@@ -95,11 +96,9 @@ func (c *consumer) serveTurn(ctx context.Context) (bool, error) {
 }
 
 func (c *consumer) due(ctx context.Context, after string, limit int) ([]string, error) {
-	rows, err := c.db.QueryContext(ctx, c.words.Replace(dueSQL), after, limit)
-	if err != nil {
-		return nil, err
-	}
-	return collect(rows, func(name *string) []any { return []any{name} })
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return sqldb.Read(ctx, c.db, sqldb.Column[string], dueSQL, after, limit)
 }
 
 // start claims up to limit events of a queue, and starts a handler for each.
@@ -109,12 +108,9 @@ func (c *consumer) start(ctx context.Context, queue string, limit int) error {
 	defer cancel()
 	owner := rand.Text()
 	var claims []claim
-	err := c.write(claiming, queue, func(ctx context.Context, locked *lockedQueue) error {
-		rows, err := locked.tx.QueryContext(ctx, c.words.Replace(claimSQL), queue, owner, c.lease.Milliseconds(), limit)
-		if err != nil {
-			return err
-		}
-		claims, err = collect(rows, func(e *claim) []any { return []any{&e.id, &e.message, &e.attempts, &e.deliveries} })
+	err := c.write(claiming, queue, func(locked *lockedQueue) (err error) {
+		claims, err = sqldb.Select(locked.Tx, func(e *claim) []any { return []any{&e.id, &e.message, &e.attempts, &e.deliveries} },
+			claimSQL, queue, owner, c.lease.Milliseconds(), limit)
 		return err
 	})
 	if err != nil {
@@ -153,8 +149,8 @@ func (c *consumer) work(ctx context.Context, e claim) {
 		release()
 	}
 	c.policy.Record(ctx, func(ctx context.Context) error {
-		return c.write(ctx, e.queue, func(ctx context.Context, locked *lockedQueue) error {
-			return e.settle(ctx, locked, failure)
+		return c.write(ctx, e.queue, func(locked *lockedQueue) error {
+			return e.settle(locked, failure)
 		})
 	})
 }
@@ -162,23 +158,23 @@ func (c *consumer) work(ctx context.Context, e claim) {
 func (c *consumer) renewUntil(ctx context.Context, e claim) {
 	for delivery.Sleep(ctx, c.lease/3) {
 		// At worst the lease lapses, and the event is delivered twice.
-		_ = c.write(ctx, e.queue, func(ctx context.Context, locked *lockedQueue) error {
-			_, err := locked.exec(ctx, renewSQL, e.id, e.owner, c.lease.Milliseconds())
+		_ = c.write(ctx, e.queue, func(locked *lockedQueue) error {
+			_, err := locked.Exec(renewSQL, e.id, e.owner, c.lease.Milliseconds())
 			return err
 		})
 	}
 }
 
 // settle changes nothing if another consumer has taken the event over, so it is safe to repeat.
-func (e claim) settle(ctx context.Context, locked *lockedQueue, failure *delivery.Failure) (err error) {
+func (e claim) settle(locked *lockedQueue, failure *delivery.Failure) (err error) {
 	var left int
 	switch {
 	case failure == nil:
-		left, err = locked.exec(ctx, finishSQL, e.id, e.owner)
+		left, err = locked.Exec(finishSQL, e.id, e.owner)
 	case failure.RetryIn == 0:
-		left, err = locked.exec(ctx, burySQL, e.id, e.owner, failure.Attempts, failure.Reason)
+		left, err = locked.Exec(burySQL, e.id, e.owner, failure.Attempts, failure.Reason)
 	default:
-		_, err = locked.exec(ctx, retrySQL, e.id, e.owner, failure.Attempts, failure.Reason, failure.RetryIn.Milliseconds())
+		_, err = locked.Exec(retrySQL, e.id, e.owner, failure.Attempts, failure.Reason, failure.RetryIn.Milliseconds())
 	}
 	locked.size -= left
 	return err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gqlonce/gqlonce/inbound"
 	"github.com/gqlonce/gqlonce/inbound/internal/delivery"
+	"github.com/gqlonce/gqlonce/internal/sqldb"
 )
 
 const deadPage = 64
@@ -56,11 +57,9 @@ func (q *Queue) Redrive(ctx context.Context, pick func(inbound.DeadLetter) bool)
 func (q *Queue) visitDead(ctx context.Context, visit func(deadRow) (bool, error)) error {
 	return q.calls.Run(ctx, func(ctx context.Context) error {
 		for after := int64(0); ; {
-			rows, err := q.db.QueryContext(ctx, q.words.Replace(deadSQL), after, deadPage)
-			if err != nil {
-				return err
-			}
-			page, err := collect(rows, func(r *deadRow) []any { return []any{&r.id, &r.queue, &r.message, &r.reason, &r.attempts, &r.at} })
+			page, err := sqldb.Read(ctx, q.db, func(r *deadRow) []any {
+				return []any{&r.id, &r.queue, &r.message, &r.reason, &r.attempts, &r.at}
+			}, deadSQL, after, deadPage)
 			if err != nil || len(page) == 0 {
 				return err
 			}

@@ -1,23 +1,15 @@
 package sqlqueue
 
-import "strings"
+import "github.com/gqlonce/gqlonce/internal/sqldb"
 
 // Dialect names a database. Its values are those of sqlstore.Dialect.
 type Dialect string
 
 // The databases. SQLite must be 3.42 or later.
 const (
-	SQLite     Dialect = "sqlite"
-	PostgreSQL Dialect = "postgres"
+	SQLite     Dialect = sqldb.SQLite
+	PostgreSQL Dialect = sqldb.PostgreSQL
 )
-
-// dialects hold all that differs: two types, the database's clock in Unix milliseconds, and numbered parameters.
-var dialects = map[Dialect]*strings.Replacer{
-	SQLite: strings.NewReplacer("$", "?", "{bytes}", "BLOB", "{serial}", "INTEGER PRIMARY KEY AUTOINCREMENT",
-		"{now}", "CAST(unixepoch('subsec') * 1000 AS INTEGER)"),
-	PostgreSQL: strings.NewReplacer("{bytes}", "BYTEA", "{serial}", "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
-		"{now}", "CAST(extract(epoch FROM statement_timestamp()) * 1000 AS BIGINT)"),
-}
 
 const (
 	// An event is due when it arrives, when its retry comes up, or when its owner's lease lapses. A dead letter never is.
@@ -40,7 +32,6 @@ CREATE TABLE IF NOT EXISTS gqlonce_queues (
   size BIGINT NOT NULL
 );
 `
-	probeSQL = `SELECT {now} + count(*) FROM gqlonce_events, gqlonce_queues WHERE id = 0 AND name = ''`
 
 	lockSQL = `INSERT INTO gqlonce_queues (name, size) VALUES ($1, 0)
 ON CONFLICT (name) DO UPDATE SET size = gqlonce_queues.size RETURNING size`
@@ -71,9 +62,4 @@ WHERE id = $1 AND dead_at IS NOT NULL`
 
 // DDL returns the statements that create the queue's tables, for the application's migrations.
 // Running them twice does no harm. It returns "" for an unknown dialect.
-func DDL(dialect Dialect) string {
-	if dialects[dialect] == nil {
-		return ""
-	}
-	return dialects[dialect].Replace(ddl)
-}
+func DDL(dialect Dialect) string { return sqldb.Dialect(dialect).SQL(ddl) }

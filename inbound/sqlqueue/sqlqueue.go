@@ -1,27 +1,25 @@
 // Package sqlqueue queues inbound events in SQLite or PostgreSQL, through database/sql.
 //
-// It imports no driver. Give it a pool that handlers cannot exhaust, or leases cannot be renewed.
-// With SQLite, use a file of its own with journal_mode=WAL, synchronous=FULL and a busy_timeout.
+// It imports no driver, and can share the application's pool. With SQLite, give it a file of its own.
 package sqlqueue
 
 import (
 	"context"
 	"database/sql"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/gqlonce/gqlonce/inbound"
 	"github.com/gqlonce/gqlonce/inbound/internal/delivery"
+	"github.com/gqlonce/gqlonce/internal/sqldb"
 )
 
 // Queue is an [inbound.Queue] on a SQL database.
 type Queue struct {
-	db        *sql.DB
-	words     *strings.Replacer
-	isolation sql.IsolationLevel
-	policy    delivery.Policy
-	lease     time.Duration
+	db            *sqldb.DB
+	policy        delivery.Policy
+	lease         time.Duration
+	allowDataLoss bool
 
 	calls   *delivery.Calls
 	writes  chan *write
@@ -39,38 +37,35 @@ type Option func(*Queue)
 // The default is 15 s, and the least is 1 s.
 func WithLease(lease time.Duration) Option { return func(q *Queue) { q.lease = lease } }
 
-const startTimeout = 2 * time.Second
+// AllowDataLoss accepts a database that is known to forget, such as SQLite in memory or PostgreSQL with fsync=off.
+// An event can then be lost after its sender was answered, so it is for development.
+func AllowDataLoss() Option { return func(q *Queue) { q.allowDataLoss = true } }
 
-// New returns a queue on db, whose tables [DDL] creates. It fails if the database answers and lacks them;
-// one that does not answer does not stop it.
+// New returns a queue on db, whose tables [DDL] creates. Until [Queue.Close] it keeps one of db's connections, so that
+// handlers cannot stop a lease from being renewed.
+//
+// It fails if the database lacks the tables or is known to forget, and on a PostgreSQL pool of one connection.
+// A database that does not answer does not stop it, and is checked on first contact.
 func New(ctx context.Context, db *sql.DB, dialect Dialect, config inbound.QueueConfig, options ...Option) (*Queue, error) {
 	policy, err := delivery.NewPolicy(config)
 	if err != nil {
 		return nil, fmt.Errorf("sqlqueue: %w", err)
 	}
 	q := &Queue{
-		db: db, words: dialects[dialect], policy: policy, lease: 15 * time.Second,
+		policy: policy, lease: 15 * time.Second,
 		calls: delivery.NewCalls(), writes: make(chan *write), arrived: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
 	for _, option := range options {
 		option(q)
 	}
-	if q.words == nil {
-		return nil, fmt.Errorf("sqlqueue: unknown dialect %q: use sqlqueue.SQLite or sqlqueue.PostgreSQL", dialect)
-	}
 	if q.lease < time.Second {
 		return nil, fmt.Errorf("sqlqueue: the lease is %v; it must be at least 1s", q.lease)
 	}
-	if dialect == PostgreSQL { // A snapshot would hide what a lock's last holder wrote.
-		q.isolation = sql.LevelReadCommitted
-	}
-
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
-	defer cancel()
-	if db.PingContext(ctx) == nil {
-		if err := db.QueryRowContext(ctx, q.words.Replace(probeSQL)).Scan(new(int64)); err != nil && ctx.Err() == nil {
-			return nil, fmt.Errorf("sqlqueue: cannot read gqlonce_events; it needs the tables that sqlqueue.DDL creates, and SQLite must be 3.42 or later: %w", err)
-		}
+	q.db, err = sqldb.Open(ctx, db, sqldb.Config{
+		Package: "sqlqueue", Dialect: sqldb.Dialect(dialect), Tables: []string{"gqlonce_events", "gqlonce_queues"}, AllowDataLoss: q.allowDataLoss,
+	}, 1)
+	if err != nil {
+		return nil, err
 	}
 
 	var life context.Context
@@ -84,6 +79,7 @@ func (q *Queue) Close() {
 	q.calls.Close()
 	q.stop()
 	<-q.stopped
+	q.db.Close()
 }
 
 // Publish implements [inbound.Publisher].
@@ -101,9 +97,9 @@ func (q *Queue) Publish(ctx context.Context, event inbound.Event) error {
 func (q *Queue) admit(ctx context.Context, queue, statement string, args ...any) (bool, error) {
 	var full bool
 	var added int
-	err := q.write(ctx, queue, func(ctx context.Context, locked *lockedQueue) (err error) {
+	err := q.write(ctx, queue, func(locked *lockedQueue) (err error) {
 		if full = locked.size >= q.policy.MaxEvents; !full {
-			added, err = locked.exec(ctx, statement, args...)
+			added, err = locked.Exec(statement, args...)
 			locked.size += added
 		}
 		return err
@@ -123,18 +119,4 @@ func signal(c chan<- struct{}) {
 	case c <- struct{}{}:
 	default:
 	}
-}
-
-// collect returns a T for each row, scanned into the fields that columns points to.
-func collect[T any](rows *sql.Rows, columns func(*T) []any) ([]T, error) {
-	defer rows.Close()
-	var all []T
-	for rows.Next() {
-		var row T
-		if err := rows.Scan(columns(&row)...); err != nil {
-			return nil, err
-		}
-		all = append(all, row)
-	}
-	return all, rows.Err()
 }

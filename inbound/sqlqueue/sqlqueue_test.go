@@ -163,6 +163,33 @@ func suite(t *testing.T, dialect sqlqueue.Dialect, blank func(*testing.T) string
 	})
 }
 
+func TestLeaseIsRenewedWhileTheHandlerExhaustsThePool(t *testing.T) {
+	t.Parallel()
+	url := testserver.Postgres(t)
+	exec(t, url, sqlqueue.DDL(sqlqueue.PostgreSQL))
+	q, watcher := start(t, url).(pooled), start(t, url).(pooled).db
+	due := func() (at int64) {
+		assert.NoError(t, watcher.QueryRow(`SELECT due_at FROM gqlonce_events`).Scan(&at))
+		return at
+	}
+	require.NoError(t, q.Publish(t.Context(), inbound.Event{ID: "slow"}))
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	require.NoError(t, q.Consume(ctx, func(context.Context, inbound.Event) error {
+		stop()
+		busy, free := context.WithCancel(t.Context())
+		defer free()
+		size := q.db.Stats().MaxOpenConnections
+		for range size {
+			go func() { _, _ = q.db.BeginTx(busy, nil) }()
+		}
+		assert.Eventually(t, func() bool { return q.db.Stats().InUse == size }, time.Minute, time.Millisecond)
+		first := due()
+		assert.Eventually(t, func() bool { return due() > first }, 20*time.Second, 20*time.Millisecond)
+		return nil
+	}))
+}
+
 func TestUnreachableDatabaseDoesNotStopStartUp(t *testing.T) {
 	q := start(t, fmt.Sprintf("postgres://postgres@127.0.0.1:%d/postgres", testserver.FreePort(t)))
 	assert.ErrorContains(t, q.Publish(t.Context(), inbound.Event{}), "connection refused")

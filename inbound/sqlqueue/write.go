@@ -2,47 +2,35 @@ package sqlqueue
 
 import (
 	"context"
-	"database/sql"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gqlonce/gqlonce/inbound"
+	"github.com/gqlonce/gqlonce/internal/sqldb"
 )
 
 const (
-	maxBatch      = 256
-	commitTimeout = 30 * time.Second
+	maxBatch    = 256
+	callTimeout = 30 * time.Second
 )
 
 // write is a change to one tenant's queue.
 type write struct {
 	caller context.Context
 	queue  string
-	apply  func(context.Context, *lockedQueue) error
+	apply  func(*lockedQueue) error
 	done   chan error
 }
 
 // lockedQueue is a tenant's queue within a transaction that has it alone.
 type lockedQueue struct {
-	tx    *sql.Tx
-	words *strings.Replacer
-	size  int // of live events; a write keeps it true
-}
-
-// exec returns the number of rows changed.
-func (l *lockedQueue) exec(ctx context.Context, statement string, args ...any) (int, error) {
-	result, err := l.tx.ExecContext(ctx, l.words.Replace(statement), args...)
-	if err != nil {
-		return 0, err
-	}
-	rows, err := result.RowsAffected()
-	return int(rows), err
+	*sqldb.Tx
+	size int // of live events; a write keeps it true
 }
 
 // write returns nil once apply is committed. After an error apply may still run, so its results must not be read.
-func (q *Queue) write(ctx context.Context, queue string, apply func(context.Context, *lockedQueue) error) error {
+func (q *Queue) write(ctx context.Context, queue string, apply func(*lockedQueue) error) error {
 	w := &write{ctx, queue, apply, make(chan error, 1)}
 	select {
 	case q.writes <- w:
@@ -87,43 +75,39 @@ func (q *Queue) commitUntil(ctx context.Context) {
 }
 
 func (q *Queue) commit(ctx context.Context, batch []*write) error {
-	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	tx, err := q.db.BeginTx(ctx, &sql.TxOptions{Isolation: q.isolation})
-	if err != nil {
-		return err
-	}
-	defer func() { _ = tx.Rollback() }()
-
 	byQueue := map[string][]*write{}
 	for _, w := range batch {
 		byQueue[w.queue] = append(byQueue[w.queue], w)
 	}
-	// Every process takes its locks in the same order, so none deadlock.
-	for _, name := range slices.Sorted(maps.Keys(byQueue)) {
-		if err := q.applyLocked(ctx, tx, name, byQueue[name]); err != nil {
-			return err
+	return q.db.Write(ctx, func(tx *sqldb.Tx) error {
+		// Every process takes its locks in the same order, so none deadlock.
+		for _, name := range slices.Sorted(maps.Keys(byQueue)) {
+			if err := applyLocked(tx, name, byQueue[name]); err != nil {
+				return err
+			}
 		}
-	}
-	return tx.Commit()
+		return nil
+	})
 }
 
-func (q *Queue) applyLocked(ctx context.Context, tx *sql.Tx, name string, writes []*write) error {
-	locked := &lockedQueue{tx: tx, words: q.words}
-	err := tx.QueryRowContext(ctx, q.words.Replace(lockSQL), name).Scan(&locked.size)
+func applyLocked(tx *sqldb.Tx, name string, writes []*write) error {
+	sizes, err := sqldb.Select(tx, sqldb.Column[int], lockSQL, name)
 	if err != nil {
 		return err
 	}
-	before := locked.size
+	before := sizes[0]
+	locked := &lockedQueue{Tx: tx, size: before}
 	for _, w := range writes {
-		if err := w.apply(ctx, locked); err != nil {
+		if err := w.apply(locked); err != nil {
 			return err
 		}
 	}
 	if locked.size <= 0 {
-		_, err = locked.exec(ctx, emptySQL, name)
+		_, err = locked.Exec(emptySQL, name)
 	} else if locked.size != before {
-		_, err = locked.exec(ctx, resizeSQL, name, locked.size)
+		_, err = locked.Exec(resizeSQL, name, locked.size)
 	}
 	return err
 }
