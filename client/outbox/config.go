@@ -8,13 +8,19 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/gqlonce/gqlonce/internal/sqldb"
 )
 
 // Config sets up an [Outbox]. DB, Dialect, Name, URL and Reconcile are required.
 type Config struct {
-	// DB holds the table that [DDL] creates. Its commits must be durable.
+	// DB holds the table that [DDL] creates. It may be the application's own pool.
 	DB      *sql.DB
 	Dialect Dialect
+
+	// AllowDataLoss accepts a database that is known to forget, such as SQLite in memory or PostgreSQL with fsync=off.
+	// A forgotten request can be sent again under a new key, so it is for development.
+	AllowDataLoss bool
 
 	// Name tells this outbox's rows from those of others in the table. Have one for each server and account,
 	// since that is as far as an idempotency key reaches.
@@ -49,7 +55,7 @@ func (c Config) validate() error {
 	switch {
 	case c.DB == nil:
 		return errors.New("outbox: DB is required")
-	case dialects[c.Dialect] == nil:
+	case !sqldb.Dialect(c.Dialect).Known():
 		return fmt.Errorf("outbox: unknown Dialect %q: use outbox.SQLite or outbox.PostgreSQL", c.Dialect)
 	case !isName(c.Name):
 		return errors.New("outbox: Name " + nameRule)

@@ -3,7 +3,6 @@ package outbox
 import (
 	"bytes"
 	"cmp"
-	"database/sql"
 	"errors"
 	"fmt"
 	"net/http"
@@ -69,25 +68,32 @@ type row struct {
 	sentAt    int64 // of the first send that may have run; zero if there is none
 	retention int64 // the server's at that time
 	now       int64
+
+	format, createdAt int64
+	location          []byte
 }
 
-func scanRow(result *sql.Row) (row, error) {
-	var r row
-	var format, createdAt int64
-	var location []byte
-	err := result.Scan(&r.BusinessKey, &format, &r.State, &r.IdempotencyKey,
+func (r *row) columns() []any {
+	return []any{
+		&r.BusinessKey, &r.format, &r.State, &r.IdempotencyKey,
 		&r.Request.Method, &r.Request.Path, &r.Request.ContentType, &r.Request.Body,
-		&createdAt, &r.claims, &r.sentAt, &r.retention,
-		&r.Response.Status, &location, &r.Response.Body, &r.Response.Truncated, &r.now)
+		&r.createdAt, &r.claims, &r.sentAt, &r.retention,
+		&r.Response.Status, &r.location, &r.Response.Body, &r.Response.Truncated, &r.now,
+	}
+}
+
+// only returns the row that a statement found.
+func only(rows []row, err error) (row, error) {
 	switch {
-	case errors.Is(err, sql.ErrNoRows):
-		return row{}, ErrNotFound
 	case err != nil:
 		return row{}, fmt.Errorf("outbox: read gqlonce_outbox: %w", err)
-	case format != 1:
-		return row{}, fmt.Errorf("outbox: the entry has format %d, which needs a later release", format)
+	case len(rows) == 0:
+		return row{}, ErrNotFound
+	case rows[0].format != 1:
+		return row{}, fmt.Errorf("outbox: the entry has format %d, which needs a later release", rows[0].format)
 	}
-	r.CreatedAt, r.Response.Location = time.UnixMilli(createdAt), string(location)
+	r := rows[0]
+	r.CreatedAt, r.Response.Location = time.UnixMilli(r.createdAt), string(r.location)
 	return r, nil
 }
 

@@ -26,7 +26,7 @@ func Example() {
 		fmt.Fprint(w, `{"id":"order-7"}`)
 	}))
 	defer shop.Close()
-	db, err := sql.Open("sqlite", ":memory:") // A real outbox needs a file.
+	db, err := sql.Open("sqlite", ":memory:")
 	must(err)
 	defer db.Close()
 	db.SetMaxOpenConns(1)
@@ -35,6 +35,7 @@ func Example() {
 
 	box, err := outbox.New(outbox.Config{
 		DB: db, Dialect: outbox.SQLite, Name: "shop", URL: shop.URL, Retention: 24 * time.Hour,
+		AllowDataLoss: true, // A real outbox needs a file, and leaves this out.
 		Reconcile: func(context.Context, outbox.Entry) (outbox.Response, error) {
 			return outbox.Response{}, errors.New("someone must look this order up")
 		},

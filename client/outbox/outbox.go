@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/gqlonce/gqlonce/client"
+	"github.com/gqlonce/gqlonce/internal/sqldb"
 )
 
 var (
@@ -34,11 +35,12 @@ var (
 // Outbox holds the writes that are bound for one server. Any number of goroutines and processes may share its rows.
 type Outbox struct {
 	config    Config
-	sql       func(statement string) string
+	db        *sqldb.DB
 	transport *client.Transport
 }
 
 // New returns an outbox, or an error that names the field of config that is wrong. It does not touch the database.
+// One that is known to forget is refused by the first call that does, before anything is sent.
 func New(config Config) (*Outbox, error) {
 	config.Timeout = cmp.Or(config.Timeout, 30*time.Second)
 	config.URL = strings.TrimSuffix(config.URL, "/")
@@ -53,7 +55,10 @@ func New(config Config) (*Outbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Outbox{config: config, sql: dialects[config.Dialect].Replace, transport: transport}, nil
+	db := sqldb.New(config.DB, sqldb.Config{
+		Package: "outbox", Dialect: sqldb.Dialect(config.Dialect), Tables: []string{"gqlonce_outbox"}, AllowDataLoss: config.AllowDataLoss,
+	})
+	return &Outbox{config: config, db: db, transport: transport}, nil
 }
 
 // Querier is a [*sql.Tx], a [*sql.Conn] or a [*sql.DB].
@@ -75,11 +80,12 @@ func (o *Outbox) Enqueue(ctx context.Context, q Querier, businessKey string, req
 	if err := request.validate(o.config.Retention > 0); err != nil {
 		return err
 	}
-	inserted, err := o.write(ctx, q, insertSQL, businessKey, rand.Text(), request.Method, request.Path, request.ContentType, request.Body)
+	args := []any{businessKey, rand.Text(), request.Method, request.Path, request.ContentType, request.Body}
+	inserted, err := o.writeOn(ctx, q, insertSQL, args...)
 	if err != nil || inserted {
 		return err
 	}
-	existing, err := o.read(ctx, q, getSQL, businessKey)
+	existing, err := o.getOn(ctx, q, businessKey)
 	if err == nil && !existing.Request.equal(request) {
 		return ErrConflict
 	}
@@ -88,13 +94,13 @@ func (o *Outbox) Enqueue(ctx context.Context, q Querier, businessKey string, req
 
 // Get returns an entry as it stands, or [ErrNotFound].
 func (o *Outbox) Get(ctx context.Context, businessKey string) (Entry, error) {
-	r, err := o.read(ctx, o.config.DB, getSQL, businessKey)
+	r, err := o.get(ctx, businessKey)
 	return r.Entry, err
 }
 
 // Retry makes a [Failed] entry pending again, under the same idempotency key. It leaves any other as it is.
 func (o *Outbox) Retry(ctx context.Context, businessKey string) error {
-	changed, err := o.write(ctx, o.config.DB, retrySQL, businessKey)
+	changed, err := o.write(ctx, retrySQL, businessKey)
 	if err == nil && !changed {
 		_, err = o.Get(ctx, businessKey)
 	}
@@ -108,38 +114,24 @@ const maxReported = 10
 // An entry that fails does not stop it: the error joins the first ten failures. Call it at start-up and on a timer.
 func (o *Outbox) Drain(ctx context.Context) (pending int, err error) {
 	var failures []error
-	var createdAt int64
-	var key string
-	for {
-		err = o.config.DB.QueryRowContext(ctx, o.sql(nextSQL), o.config.Name, createdAt, key).Scan(&createdAt, &key)
-		if err != nil {
+	for last := (row{}); ; {
+		var next []row
+		next, err = sqldb.Read(ctx, o.db, func(r *row) []any { return []any{&r.createdAt, &r.BusinessKey} },
+			nextSQL, o.config.Name, last.createdAt, last.BusinessKey)
+		if len(next) == 0 {
 			break
 		}
-		if _, err := o.Send(ctx, key); err != nil && !errors.Is(err, ErrNotDue) && len(failures) < maxReported {
-			failures = append(failures, fmt.Errorf("%q: %w", key, err))
+		last = next[0]
+		if _, err := o.Send(ctx, last.BusinessKey); err != nil && !errors.Is(err, ErrNotDue) && len(failures) < maxReported {
+			failures = append(failures, fmt.Errorf("%q: %w", last.BusinessKey, err))
 		}
 	}
-	if errors.Is(err, sql.ErrNoRows) {
-		err = o.config.DB.QueryRowContext(ctx, o.sql(countSQL), o.config.Name).Scan(&pending)
-	}
-	if err != nil {
-		failures = append(failures, fmt.Errorf("outbox: read gqlonce_outbox: %w", err))
-	}
-	return pending, errors.Join(failures...)
-}
-
-func (o *Outbox) read(ctx context.Context, q Querier, statement string, args ...any) (row, error) {
-	return scanRow(q.QueryRowContext(ctx, o.sql(statement), append([]any{o.config.Name}, args...)...))
-}
-
-func (o *Outbox) write(ctx context.Context, q Querier, statement string, args ...any) (changed bool, err error) {
-	result, err := q.ExecContext(ctx, o.sql(statement), append([]any{o.config.Name}, args...)...)
-	var rows int64
+	var counts []int
 	if err == nil {
-		rows, err = result.RowsAffected()
+		counts, err = sqldb.Read(ctx, o.db, sqldb.Column[int], countSQL, o.config.Name)
 	}
 	if err != nil {
-		return false, fmt.Errorf("outbox: write gqlonce_outbox: %w", err)
+		return 0, errors.Join(append(failures, fmt.Errorf("outbox: read gqlonce_outbox: %w", err))...)
 	}
-	return rows > 0, nil
+	return counts[0], errors.Join(failures...)
 }

@@ -32,7 +32,7 @@ func (o *Outbox) Send(ctx context.Context, businessKey string) (Entry, error) {
 	// This starts before the lease does, so a sender that stalls cannot wake and send after it.
 	limited, cancel := context.WithTimeout(ctx, o.config.Timeout)
 	defer cancel()
-	claimed, err := o.read(limited, o.config.DB, claimSQL, businessKey, o.config.lease().Milliseconds())
+	claimed, err := o.claim(limited, businessKey)
 	t := &turn{Outbox: o, row: claimed, failure: ErrFailed}
 	switch {
 	case errors.Is(err, ErrNotFound):
@@ -74,7 +74,7 @@ func (t *turn) take(ctx context.Context) error {
 	first := t.sentAt == 0
 	if first {
 		// Written before the request leaves, so that a crash at any point errs towards doubt.
-		mine, err := t.write(ctx, t.config.DB, markSentSQL, t.BusinessKey, t.claims, t.config.Retention.Milliseconds())
+		mine, err := t.write(ctx, markSentSQL, t.BusinessKey, t.claims, t.config.Retention.Milliseconds())
 		if err != nil {
 			return err
 		}
@@ -167,6 +167,6 @@ func (t *turn) settle(ctx context.Context, state State, r Response) error {
 func (t *turn) record(ctx context.Context, statement string, args ...any) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
 	defer cancel()
-	_, err := t.write(ctx, t.config.DB, statement, append([]any{t.BusinessKey, t.claims}, args...)...)
+	_, err := t.write(ctx, statement, append([]any{t.BusinessKey, t.claims}, args...)...)
 	return err
 }

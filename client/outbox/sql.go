@@ -1,22 +1,15 @@
 package outbox
 
-import "strings"
+import "github.com/gqlonce/gqlonce/internal/sqldb"
 
 // Dialect names a database.
 type Dialect string
 
 // The databases. SQLite must be 3.42 or later.
 const (
-	SQLite     Dialect = "sqlite"
-	PostgreSQL Dialect = "postgres"
+	SQLite     Dialect = sqldb.SQLite
+	PostgreSQL Dialect = sqldb.PostgreSQL
 )
-
-// dialects hold all that differs: the type of bytes, the database's clock in Unix milliseconds, and placeholders,
-// since SQLite numbers $n by first appearance.
-var dialects = map[Dialect]*strings.Replacer{
-	SQLite:     strings.NewReplacer("{bytes}", "BLOB", "{now}", "CAST(unixepoch('subsec') * 1000 AS INTEGER)", "$", "?"),
-	PostgreSQL: strings.NewReplacer("{bytes}", "BYTEA", "{now}", "CAST(extract(epoch FROM statement_timestamp()) * 1000 AS BIGINT)"),
-}
 
 // In every statement $1 is the outbox's name. Rows of a later format are never sent or changed.
 const (
@@ -81,9 +74,4 @@ ORDER BY created_at, business_key LIMIT 1`
 
 // DDL returns the statements that create the outbox's table, for the application's migrations.
 // Running them twice does no harm. It returns "" for an unknown dialect.
-func DDL(dialect Dialect) string {
-	if dialects[dialect] == nil {
-		return ""
-	}
-	return dialects[dialect].Replace(ddl)
-}
+func DDL(dialect Dialect) string { return sqldb.Dialect(dialect).SQL(ddl) }
