@@ -18,6 +18,8 @@ type DB struct {
 	Location string
 
 	dialect goose.Dialect
+	// begin, if there is one, is the first statement of each transaction.
+	begin string
 	// exclusively runs f while no other process is inside it for the same database.
 	exclusively func(ctx context.Context, f func() error) error
 }
@@ -48,6 +50,11 @@ func (db *DB) InTx(ctx context.Context, f func(tx *sql.Tx) error) error {
 		return err
 	}
 	defer func() { _ = tx.Rollback() }()
+	if db.begin != "" {
+		if _, err := tx.ExecContext(ctx, db.begin); err != nil {
+			return err
+		}
+	}
 	if err := f(tx); err != nil {
 		return err
 	}

@@ -114,7 +114,7 @@ func (s Storage) openTables(ctx context.Context, component, ddl string) (*databa
 	return db, nil
 }
 
-// openSQL returns a pool of its own, so that a busy shop cannot hold up the renewal of a lease.
+// openSQL returns a pool of its own, so that a busy shop and the library's parts do not wait for each other.
 func (s Storage) openSQL(ctx context.Context, sqliteFile string) (*database.DB, error) {
 	if s.DatabaseURL == "" {
 		db, err := database.OpenSQLite(ctx, filepath.Join(s.DataDir, sqliteFile))
