@@ -14,6 +14,7 @@ require (
 	github.com/Khan/genqlient v0.8.1
 	github.com/goccy/go-yaml v1.19.2
 	github.com/jackc/pgx/v5 v5.14.1
+	github.com/lib/pq v1.12.3
 	github.com/ravilushqa/otelgqlgen v0.19.0
 	github.com/rs/zerolog v1.35.1
 	github.com/gqlonce/gqlonce v0.0.0
