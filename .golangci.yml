@@ -63,7 +63,16 @@ linters:
             - github.com/klauspost/compress
             - github.com/rs/zerolog
             - github.com/gqlonce/gqlonce/internal/framed
+            - github.com/gqlonce/gqlonce/internal/stepcall
             - github.com/gqlonce/gqlonce/store$
+        step:
+          files: ["**/step/**", "!**/pgxstep/**", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - github.com/gqlonce/gqlonce/internal/sqldb
+            - github.com/gqlonce/gqlonce/internal/stepcall
+            - github.com/gqlonce/gqlonce/step
         otelguard:
           files: ["**/otelguard/**", "!$test"]
           list-mode: strict

@@ -21,7 +21,7 @@ type Record struct {
 	Status
 	// Operation, Scope and Reference are kept unless the work answered.
 	Operation, Scope, Reference string
-	// Rerun says that a retry of an unknown or failed key may still run it again.
+	// Rerun says that a retry of a key with no whole answer may still run it again.
 	Rerun bool
 	// Verdict is set if the key was released or resolved. It is empty in a record of format 1.
 	Verdict *Verdict
@@ -112,7 +112,7 @@ func (s *sighting) describe(id string) Record {
 	r := Record{Status: s.status(id)}
 	if s != nil {
 		r.Operation, r.Scope, r.Reference = s.operation, s.scope, s.reference
-		r.Rerun = s.currentAge() < s.rerunFor
+		r.Rerun = !s.whole() && s.currentAge() < s.rerunFor
 		if s.flags&flagVerdict != 0 {
 			r.Verdict = cmp.Or(s.verdict, &Verdict{})
 		}

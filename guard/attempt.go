@@ -19,7 +19,6 @@ type Attempt struct {
 	cancel   context.CancelFunc
 	work     work
 	call     detached
-	writer   *writer // nil for a replay
 	deferral *Deferral
 
 	deferred, ended atomic.Bool
@@ -27,7 +26,7 @@ type Attempt struct {
 
 // Replay returns the stored result, if the work has already run and must not run again.
 func (a *Attempt) Replay() (Result, bool) {
-	if a.writer != nil {
+	if a.work.writer != nil {
 		return Result{}, false
 	}
 	return a.result, true
@@ -53,13 +52,17 @@ func (a *Attempt) RecordID() string { return a.id }
 // Started is when the key was first claimed. It is the same for reruns and replays.
 func (a *Attempt) Started() time.Time { return time.UnixMilli(a.started) }
 
+// Refusal returns what the caller must get in place of the work's own result, because a step has found that the key
+// belongs to another request or that an effect is in doubt. It is nil otherwise.
+func (a *Attempt) Refusal() *Error { return a.work.stopped.Load() }
+
 // Settle records how the work ended, and keeps result.Answer. If the store is down the write goes on in the background.
 func (a *Attempt) Settle(result Result) {
 	switch {
-	case a.writer == nil:
+	case a.work.writer == nil:
 	case result.Failed && errors.Is(a.ctx.Err(), context.DeadlineExceeded):
 		a.abandon() // An error after the time-out says nothing about the effect.
-	case a.deferral != nil && !result.Failed:
+	case a.deferral != nil && !result.Failed && a.Refusal() == nil:
 		a.result = result
 		a.deferred.Store(true)
 		a.deferral.add(a)
@@ -71,7 +74,7 @@ func (a *Attempt) Settle(result Result) {
 // Discard takes back a deferred answer that never reached the caller, and records the failure that did.
 // If that is nil, the outcome is unknown. It does nothing once the deferral has been decided.
 func (a *Attempt) Discard(failure []byte) {
-	if failure == nil {
+	if a.work.marked.Add(1); failure == nil { // Work that got as far as an answer is not known to have done nothing.
 		a.abandon()
 	} else {
 		a.Settle(Result{Answer: failure, Failed: true})
@@ -86,12 +89,12 @@ func (a *Attempt) Close() {
 }
 
 // start detaches the work from its request and begins renewing the lease.
-func (a *Attempt) start(w *writer, part func(context.Context) string) {
-	a.writer, a.started = w, w.started()
-	a.call.Context, a.call.work, a.call.part = a.ctx, &a.work, part
-	timeout := time.Now().Add(w.guard.config.Timeout)
-	a.ctx, a.cancel = context.WithDeadline(&a.call, timeout)
-	w.keepAlive(timeout)
+func (a *Attempt) start(w *writer, request *Request) {
+	a.work.writer, a.work.timeout, a.work.wait = w, time.Now().Add(w.guard.config.Timeout), request.Wait
+	a.started = w.started()
+	a.call.Context, a.call.work, a.call.part = a.ctx, &a.work, request.Part
+	a.ctx, a.cancel = context.WithDeadline(&a.call, a.work.timeout)
+	w.keepAlive(a.work.timeout)
 }
 
 func (a *Attempt) settle(result Result) {
@@ -99,29 +102,39 @@ func (a *Attempt) settle(result Result) {
 	if result.Failed {
 		outcome = OutcomeFailed
 	}
-	a.end(outcome, func() record { return a.sealed(result) })
+	a.end(outcome, func(w *writer) record {
+		if result.Failed && w.forgetsFailure(a.work.marked.Load() > 0) {
+			return w.undone()
+		}
+		return a.sealed(result)
+	})
 }
 
 func (a *Attempt) sealed(result Result) record {
-	r := a.writer.settled(result.Failed)
-	a.writer.guard.seal(&a.work.identity, &r, result.Answer)
+	r := a.work.writer.settled(result)
+	a.work.writer.guard.seal(&a.work.identity, &r, result.Answer)
 	return r
 }
 
-func (a *Attempt) abandon() { a.end(OutcomeNoAnswer, func() record { return a.writer.unknown() }) }
+func (a *Attempt) abandon() { a.end(OutcomeNoAnswer, (*writer).unanswered) }
 
 func (a *Attempt) rollBack() {
-	a.end(OutcomeNoEffect, func() record { return a.writer.rolledBack(a.work.keyTaken.Load()) })
+	a.end(OutcomeNoEffect, func(w *writer) record { return w.rolledBack(a.work.marked.Load() > 0) })
 }
 
 // end writes the attempt's last record, once.
-func (a *Attempt) end(outcome Outcome, last func() record) {
-	if a.writer == nil || a.ended.Swap(true) {
+func (a *Attempt) end(outcome Outcome, last func(*writer) record) {
+	w := a.work.writer
+	if w == nil || a.ended.Swap(true) {
 		return
 	}
 	defer a.cancel()
-	if a.work.changedNothing() {
-		outcome, last = OutcomeNoEffect, a.writer.undone
+	event := Event{Outcome: outcome, Rerun: w.earlier != nil, Waited: a.waited}
+	if refused := a.Refusal(); refused != nil {
+		event.Outcome, event.Code = OutcomeRefused, refused.Code
+		last = func(w *writer) record { return w.stopped(refused.Code) }
+	} else if a.work.changedNothing() {
+		event.Outcome, last = OutcomeNoEffect, (*writer).undone
 	}
-	a.writer.end(a.ctx, last(), Event{Outcome: outcome, Rerun: a.writer.earlier != nil, Waited: a.waited})
+	w.end(a.ctx, last(w), event)
 }

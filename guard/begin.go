@@ -48,7 +48,7 @@ func (g *Guard) Begin(ctx context.Context, request Request) (*Attempt, *Error) {
 		g.emit(ctx, event)
 	} else {
 		in.claimed.storeTime = in.storeTime
-		a.start(in.claimed, request.Part)
+		a.start(in.claimed, &request)
 	}
 	return a, nil
 }
@@ -94,7 +94,9 @@ func (in *arrival) decide() *Error {
 		known = must(sight(value))
 	}
 	if known != nil {
-		return in.conclude(in.judge(known, false), known)
+		if next := in.judge(known, false); next.final() {
+			return in.conclude(next, known)
+		}
 	}
 	if in.guard.config.Reference != nil {
 		in.reference = in.guard.config.Reference(in.attempt.ctx)
@@ -116,7 +118,7 @@ func (in *arrival) decide() *Error {
 // lead asks the store until the matter is decided. A claim keeps the flight until its work ends.
 func (in *arrival) lead(f *flight) *Error {
 	defer func() {
-		if in.claimed == nil {
+		if in.claimed == nil || in.claimed.flight == nil {
 			f.end()
 		}
 	}()
@@ -207,6 +209,8 @@ func (in *arrival) wait(changed <-chan struct{}, most time.Duration) bool {
 // conclude carries out a final decision.
 func (in *arrival) conclude(d decision, s *sighting) *Error {
 	switch d {
+	case decideReshape:
+		return in.reshape(s)
 	case decideReuse:
 		return keyReuse(in.differs(s), s.state())
 	case decideWithhold:

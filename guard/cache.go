@@ -11,7 +11,7 @@ const (
 )
 
 // answerCache holds this process's newest answers, still sealed, for no longer than the store does.
-// Only answers are final, so nothing else may be cached.
+// Only whole answers are final, so nothing else may be cached.
 type answerCache struct {
 	mu    sync.RWMutex
 	byID  map[recordID]cachedAnswer

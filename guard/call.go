@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/gqlonce/gqlonce/internal/stepcall"
 )
 
 // This file is what guarded work sees.
@@ -14,12 +16,22 @@ import (
 // work is what the contexts of one attempt share: where its downstream keys come from, and what it has said of its effects.
 type work struct {
 	identity identity
-	first    [32]byte // the first attempt's fingerprint
 	// provisional says that no attempt stands behind it: the call has no key, or has not claimed it yet.
 	provisional bool
+	// These are set if the attempt runs.
+	writer  *writer
+	timeout time.Time
+	wait    time.Duration
 
-	keyTaken, noEffect, hadEffect atomic.Bool
-	innerCalls                    atomic.Int32
+	// marked counts the downstream keys that were taken, and the steps that have had an effect or may have.
+	marked, innerCalls  atomic.Int32
+	noEffect, hadEffect atomic.Bool
+	stopped             atomic.Pointer[Error] // by a step
+
+	mu    sync.Mutex // guards the fields below, once the work runs
+	first [32]byte   // the first attempt's fingerprint
+	steps map[digest]stepUse
+	start []byte // random for each start of the work that has steps
 }
 
 func (w *work) changedNothing() bool { return w.noEffect.Load() && !w.hadEffect.Load() }
@@ -29,6 +41,9 @@ func (w *work) startOver() {
 		w.hadEffect.Store(true)
 	}
 	w.innerCalls.Store(0)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.steps = nil
 }
 
 // call is what [DownstreamKey] and [NoEffect] find in a context.
@@ -45,17 +60,15 @@ type call struct {
 	work *work      // until there is an attempt, it is made when a key is first asked for
 }
 
-type callKey struct{}
-
 func (c *call) Value(key any) any {
-	if key == (callKey{}) {
+	if key == (stepcall.Key{}) {
 		return c
 	}
 	return c.Context.Value(key)
 }
 
 func callOf(ctx context.Context) *call {
-	c, _ := ctx.Value(callKey{}).(*call)
+	c, _ := ctx.Value(stepcall.Key{}).(*call)
 	return c
 }
 
@@ -107,7 +120,9 @@ func (c *call) adopt(w *work) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.request != nil && (c.work == nil || c.work.provisional) {
-		w.keyTaken.Store(c.work != nil)
+		if c.work != nil {
+			w.marked.Add(1)
+		}
 		c.work = w
 	}
 }
@@ -154,14 +169,23 @@ func DownstreamKey(ctx context.Context, step string) string {
 			"In a job or a unit test, make a call with guard.Unkeyed(ctx).")
 	}
 	w := c.keys(ctx)
-	w.keyTaken.Store(true)
-	return w.identity.downstreamKey(&w.first, c.partOf(ctx), step)
+	w.marked.Add(1)
+	w.mu.Lock()
+	first := w.first
+	w.mu.Unlock()
+	return w.identity.downstreamKey(&first, c.partOf(ctx), step)
 }
 
 // NoEffect says that this attempt changed nothing, whatever it goes on to return: a retry may run,
 // with the same input or a corrected one. After a rerun it only restores what the earlier attempt left.
 // It does nothing in a call without a key, or in a nested GraphQL resolver, which cannot speak for the others.
+//
+// With the context that step.Once gives its work, it speaks for that step alone, in any resolver.
 func NoEffect(ctx context.Context) {
+	if step, ok := ctx.Value(stepcall.NoEffectKey{}).(*atomic.Bool); ok {
+		step.Store(true)
+		return
+	}
 	if c := callOf(ctx); c != nil && c.order == 0 && c.partOf(ctx) == "" {
 		if w := c.attempt(); w != nil {
 			w.noEffect.Store(true)

@@ -56,13 +56,27 @@ func (in *arrival) claim(over *sighting) (*sighting, error) {
 	return sight(holds)
 }
 
+// reshape lets work run again whose every effect is done, for an answer in another shape. That needs no claim, since
+// its steps are only read back. So the first answer stays in the store, whatever becomes of this attempt.
+func (in *arrival) reshape(over *sighting) *Error {
+	w, err := in.writerOver(over)
+	if err == nil && !in.guard.enter() {
+		err = ErrShuttingDown
+	}
+	if err != nil {
+		return refusal(CodeUnavailable, err)
+	}
+	w.unclaimed, in.claimed = true, w
+	return nil
+}
+
 // writerOver returns the writer that would succeed the given record, and settles where the downstream keys come from.
 func (in *arrival) writerOver(over *sighting) (*writer, error) {
 	work := &in.attempt.work
 	w := &writer{tenure: tenure{terms: in.terms, claimed: time.Now()}, guard: in.guard, id: work.identity.id, name: in.attempt.id}
 	_, _ = rand.Read(w.owner[:]) // It never fails.
 	if over != nil {
-		if w.held, w.last.writes = over.value, over.writes; over.phase != phaseFree {
+		if w.held, w.last.writes, w.verdict = over.value, over.writes, over.verdict; over.phase != phaseFree {
 			w.earlier, w.first = over, over.first
 		}
 	}

@@ -28,7 +28,7 @@ func Defer(ctx context.Context) (context.Context, *Deferral) {
 func (d *Deferral) Commit() { d.decide(func(a *Attempt) { a.settle(a.result) }) }
 
 // Rollback lets retries run. Call it only if the transaction rolled back and the work had no effect outside it
-// that lacks a [DownstreamKey]. If the work took one, the key stays bound to its input, and a retry gets the same one.
+// that is not a step and lacks a [DownstreamKey]. If the work took one or ran a step, the key stays bound to its input, and a retry gets the same one.
 func (d *Deferral) Rollback() { d.decide((*Attempt).rollBack) }
 
 // Close marks the outcomes unknown, which is right after a panic or a failed commit. Always defer it.
@@ -75,11 +75,13 @@ func (d *Deferral) holding(id recordID) *sighting {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	at := slices.IndexFunc(d.attempts, func(a *Attempt) bool {
-		return a.writer.id == id && !a.ended.Load() && !a.work.changedNothing()
+		return a.work.writer.id == id && !a.ended.Load() && !a.work.changedNothing()
 	})
 	if at < 0 {
 		return nil
 	}
 	a := d.attempts[at]
-	return &sighting{record: a.sealed(a.result)}
+	r := a.sealed(a.result)
+	r.rerunFor = 0 // There can be no rerun before this attempt has ended.
+	return &sighting{record: r}
 }

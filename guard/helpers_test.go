@@ -133,13 +133,14 @@ func answer(text string) guard.Result { return guard.Result{Answer: []byte(text)
 
 func failure(text string) guard.Result { return guard.Result{Answer: []byte(text), Failed: true} }
 
-// claim begins an attempt that must get to run.
+// claim begins an attempt that must get to run, and has it take a downstream key.
 func (i instance) claim(request guard.Request) *guard.Attempt {
 	i.t.Helper()
 	a, refused := i.Begin(as("ada"), request)
 	require.Nil(i.t, refused)
 	_, replayed := a.Replay()
 	require.False(i.t, replayed)
+	guard.DownstreamKey(a.Context(), "charge")
 	i.t.Cleanup(a.Close)
 	return a
 }

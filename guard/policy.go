@@ -19,7 +19,13 @@ type sighting struct {
 
 func (s *sighting) timed() bool { return !s.at.IsZero() }
 
-func (s *sighting) currentAge() time.Duration { return s.age + max(s.ttl()-s.left, 0) }
+// currentAge is the time since the first claim. It needs the TTL.
+func (s *sighting) currentAge() time.Duration {
+	return s.age + max(s.ttl()-s.left, 0) + time.Since(s.at)
+}
+
+// whole reports whether the record is an answer with no error in it. Nothing replaces one of those.
+func (r *record) whole() bool { return r.phase == phaseAnswered && r.flags&flagPartial == 0 }
 
 func (s *sighting) state() State {
 	switch {
@@ -50,6 +56,7 @@ const (
 	decideRun      decision = iota // claim the key
 	decideLook                     // the TTL decides, so read it
 	decideWait                     // a duplicate is running
+	decideReshape                  // run again for another selection, and leave the record as it is
 	decideReplay                   // give the stored answer or failure
 	decideWithhold                 // the answer was not kept, or was made for a caller with other rights
 	decideReuse                    // the key belongs to another request
@@ -66,11 +73,16 @@ func (t *terms) judge(s *sighting, storeRecovering bool) decision {
 	if s.flags&flagRolledBack != 0 {
 		rerunFor = s.rerunFor
 	}
-	if !s.timed() && (s.phase == phaseClaimed || s.phase == phaseFailed && rerunFor > 0) {
+	differs := t.differs(s)
+	if s.whole() && differs != DiffersInSelection {
+		rerunFor = 0
+	}
+	if !s.timed() && (s.phase == phaseClaimed || rerunFor > 0) {
 		return decideLook
 	}
-	mayRerun := s.currentAge() < rerunFor
-	switch state, differs := s.state(), t.differs(s); {
+	mayRerun := rerunFor > 0 && s.currentAge() < rerunFor
+	mayLook := s.intent == digest{} || s.rights == t.rights
+	switch state := s.state(); {
 	case state == Unseen:
 		return decideRun
 	case differs != same && (differs != DiffersInSelection || !mayRerun):
@@ -79,11 +91,15 @@ func (t *terms) judge(s *sighting, storeRecovering bool) decision {
 		return decideWait
 	case s.lease > 0 && storeRecovering:
 		return decideTooSoon
+	case state == Completed && !mayLook:
+		return decideWithhold
+	case mayRerun && s.whole():
+		return decideReshape
 	case mayRerun:
 		return decideRun
 	case state == Unknown:
 		return decideUnknown
-	case len(s.sealed) == 0, s.intent != digest{} && s.rights != t.rights:
+	case len(s.sealed) == 0 || !mayLook:
 		return decideWithhold
 	default:
 		return decideReplay
@@ -113,6 +129,7 @@ type tenure struct {
 	terms
 	first   sealedFingerprint
 	earlier *sighting // what the claim replaced, if that attempt may have had an effect
+	verdict *Verdict
 	claimed time.Time
 }
 
@@ -133,49 +150,82 @@ func (t *tenure) running() record {
 // unknown is the record of work that left no answer.
 func (t *tenure) unknown() record { return t.base(phaseClaimed, max(t.retention, keepUnknown)) }
 
-// settled is the record of work that answered or failed, before its answer is sealed into it.
-func (t *tenure) settled(failed bool) record {
-	r := t.base(phaseFailed, t.retention)
-	if failed {
-		return r
+// unanswered is the last record of work that left no answer. An earlier attempt's partial answer is better than none.
+func (t *tenure) unanswered() record {
+	if t.earlier != nil && t.earlier.phase == phaseAnswered {
+		return t.undone()
 	}
-	// Nearly every record in a store is an answer, so it keeps only what a retry needs.
-	r.phase, r.age, r.rerunFor, r.labels = phaseAnswered, 0, 0, labels{}
-	if r.first.digest == r.exact {
-		r.first = sealedFingerprint{}
+	return t.unknown()
+}
+
+// forgetsFailure reports whether a failure leaves the record as the attempt found it. Under RERUN every effect is marked
+// as a step or by a downstream key, so a first attempt that marked none has had none, and its key is free again.
+func (t *tenure) forgetsFailure(marked bool) bool {
+	if t.earlier != nil {
+		return t.earlier.phase == phaseAnswered
+	}
+	return t.rerunFor > 0 && !marked
+}
+
+// settled is the record of work that answered or failed, before its answer is sealed into it.
+func (t *tenure) settled(result Result) record {
+	r := t.base(phaseAnswered, t.retention)
+	switch {
+	case result.Failed:
+		r.phase = phaseFailed
+	case result.Partial && r.rerunFor > 0:
+		r.flags = flagPartial
+	default: // Nearly every record in a store is one of these, so it keeps only what a retry needs.
+		if r.labels = (labels{}); !t.shaped || r.rerunFor == 0 {
+			r.age, r.rerunFor, r.verdict = 0, 0, nil
+		}
+		if r.rerunFor == 0 && r.first.digest == r.exact {
+			r.first = sealedFingerprint{}
+		}
 	}
 	return r
+}
+
+// stopped is the record of work that a step refused to go on with.
+func (t *tenure) stopped(why Code) record {
+	if why == CodeKeyReuse { // The store had forgotten the key's true request, and this one must not take its place.
+		return t.undone()
+	}
+	return t.unknown()
 }
 
 // undone is the record of an attempt that changed nothing: the earlier record again, or a free key.
 func (t *tenure) undone() record {
-	if t.earlier == nil {
+	switch {
+	case t.earlier == nil && t.verdict != nil:
+		return record{phase: phaseFree, verdict: t.verdict, keep: keepUnknown}
+	case t.earlier == nil:
 		return record{phase: phaseFree, keep: keepFree}
 	}
-	r, passed := t.earlier.record, time.Since(t.earlier.at)
-	r.age, r.lease, r.keep = t.earlier.currentAge()+passed, 0, max(t.earlier.left-passed, time.Second)
+	r := t.earlier.record
+	r.age, r.lease, r.keep = t.earlier.currentAge(), 0, max(t.earlier.left-time.Since(t.earlier.at), time.Second)
 	return r
 }
 
-// rolledBack is the record of an answer whose transaction did not commit. An effect under a downstream key
-// outlives the transaction, so a key that gave one out stays bound to its request, which may run again.
-func (t *tenure) rolledBack(keyTaken bool) record {
-	r := t.unknown()
+// rolledBack is the record of an answer whose transaction did not commit. An effect that was marked may outlive the
+// transaction, so the key then stays bound to its request, which may run again.
+func (t *tenure) rolledBack(marked bool) record {
 	switch {
 	case t.rerunFor > 0:
-		return r
-	case !keyTaken || t.earlier != nil:
+		return t.unanswered()
+	case !marked || t.earlier != nil:
 		return t.undone()
 	}
+	r := t.unknown()
 	r.flags, r.rerunFor = flagRolledBack, t.retention
 	return r
 }
 
 func (t *tenure) base(p phase, keep time.Duration) record {
-	r := record{phase: p, marks: t.marks, first: t.first, labels: t.labels, started: t.started(), keep: keep.Truncate(time.Millisecond)}
-	r.age, r.rerunFor = time.Since(t.claimed), t.rerunFor
+	r := record{phase: p, marks: t.marks, first: t.first, labels: t.labels, verdict: t.verdict, started: t.started()}
+	r.age, r.rerunFor, r.keep = time.Since(t.claimed), t.rerunFor, keep.Truncate(time.Millisecond)
 	if t.earlier != nil {
-		r.age, r.rerunFor = r.age+t.earlier.currentAge(), min(r.rerunFor, t.earlier.rerunFor)
+		r.age, r.rerunFor = t.earlier.currentAge(), min(r.rerunFor, t.earlier.rerunFor)
 	}
 	return r
 }

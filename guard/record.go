@@ -25,7 +25,8 @@ const (
 	flagCompressed byte = 1 << iota // the sealed answer is a zstd frame
 	flagVerdict                     // an operator wrote the record
 	flagRolledBack                  // all that remains of the work carries a downstream key, so it may run again
-	knownFlags     = flagCompressed | flagVerdict | flagRolledBack
+	flagPartial                     // the answer has errors in it
+	knownFlags     = flagCompressed | flagVerdict | flagRolledBack | flagPartial
 )
 
 // record is what the store holds for one key. It is written with a TTL of lease plus keep,
@@ -45,8 +46,8 @@ type record struct {
 	marks
 	first sealedFingerprint // the first attempt's; zero if it is the one that exact stands for
 	labels
-	verdict *Verdict
-	sealed  []byte // the answer; empty if it was not kept
+	verdict *Verdict // the latest, which the attempts after a release carry on
+	sealed  []byte   // the answer; empty if it was not kept
 }
 
 // labels are in clear, for an operator.

@@ -27,8 +27,8 @@ type Request struct {
 	Retention time.Duration
 	// Lease shortens the guard's, for senders that do not retry for long. It is ignored below a second.
 	Lease time.Duration
-	// Rerun lets a retry run again after a failure or an unknown outcome, within retention of the first claim.
-	// It is for work whose every effect carries a [DownstreamKey].
+	// Rerun lets a retry run again unless there is a whole answer in its shape, within retention of the first claim.
+	// It is for work whose every effect is a step or carries a [DownstreamKey].
 	Rerun bool
 	// Wait is how long to wait for a running duplicate before refusing with [CodeInProgress].
 	Wait time.Duration
@@ -48,6 +48,8 @@ type Result struct {
 	Answer []byte
 	// Failed marks an error, such as an HTTP 5xx. A retry gets it too, unless the request allows a rerun.
 	Failed bool
+	// Partial marks an answer with errors in it. A retry gets it too, unless the request allows a rerun.
+	Partial bool
 }
 
 // identifyCaller returns the identity of a key, and the scope that it belongs to.

@@ -23,6 +23,8 @@ type writer struct {
 	name   string // id as the store takes it
 	owner  [8]byte
 	flight *flight // nil unless the claim was won
+	// unclaimed says that the attempt only reshapes an answer, and writes nothing.
+	unclaimed bool
 
 	mu        sync.Mutex // guards the fields below, and is held across writes so that they keep their order
 	held      []byte     // the record as the store last confirmed it
@@ -63,6 +65,9 @@ func (w *writer) send() error {
 
 // keepAlive renews the lease until the writer ends or the time-out passes.
 func (w *writer) keepAlive(timeout time.Time) {
+	if w.unclaimed {
+		return
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.timeout = timeout
@@ -78,7 +83,7 @@ func (w *writer) renew() {
 		return
 	}
 	if !began.Before(w.timeout) {
-		w.stamp(w.unknown())
+		w.stamp(w.unanswered())
 		_ = w.send() // If this fails, the lease lapses by itself.
 		w.flight.end()
 		return
@@ -105,6 +110,11 @@ func (w *writer) lose(ctx context.Context) {
 // end writes the last record, or hands it to the backlog, and reports how the work ended.
 // It uses ctx for those events only.
 func (w *writer) end(ctx context.Context, r record, outcome Event) {
+	if w.unclaimed {
+		w.emit(ctx, outcome)
+		w.guard.leave()
+		return
+	}
 	var err error
 	began := time.Now()
 	if len(r.sealed) > largeValue { // The lease is still renewed while the answer waits here.
@@ -142,11 +152,13 @@ func (w *writer) end(ctx context.Context, r record, outcome Event) {
 }
 
 // share shows the last record to the duplicates that wait in this process.
-func (w *writer) share() { w.flight.show(&sighting{record: w.last}, nil) }
+func (w *writer) share() {
+	w.flight.show(&sighting{record: w.last, left: w.last.ttl(), at: time.Now()}, nil)
+}
 
 // landed finishes a last write that was sent at the given time.
 func (w *writer) landed(sent time.Time) {
-	if w.last.phase == phaseAnswered {
+	if w.last.whole() {
 		w.guard.answers.add(w.id, w.value, sent.Add(w.last.keep))
 	}
 	w.flight.end()

@@ -34,6 +34,8 @@ type fieldRun struct {
 	returned, failed bool
 	// cancelled says that a resolver reported a cancellation. A presenter may hide that from the response's errors.
 	cancelled atomic.Bool
+	// These say how the resolvers directly under the field returned.
+	childFailed, childAnswered atomic.Bool
 }
 
 type fieldKey struct{}
@@ -53,6 +55,9 @@ func (f *fieldRun) resolve(ctx context.Context, next graphql.RootResolver) graph
 	}()
 	before := len(graphql.GetErrors(ctx))
 	result := next(ctx)
+	if f.attempt != nil && f.refused == nil {
+		f.refused = f.attempt.Refusal()
+	}
 
 	switch {
 	case f.refused != nil:
@@ -86,8 +91,9 @@ func (f *fieldRun) finish(answer []byte, errs gqlerror.List) {
 		return
 	}
 	null := answer[0] != kindValue
-	// A resolver may also fail by adding an error of its own and returning nil.
-	failed := f.failed || null && slices.ContainsFunc(errs, func(e *gqlerror.Error) bool { return len(e.Path) == 1 })
+	// A resolver may also fail by adding an error of its own and returning nil. A namespace fails if all its mutations do.
+	failed := f.failed || null && slices.ContainsFunc(errs, func(e *gqlerror.Error) bool { return len(e.Path) == 1 }) ||
+		f.mutation.namespace && f.mutation.Rerun && f.childFailed.Load() && !f.childAnswered.Load()
 	f.ran = &ranField{fieldRun: f, answer: answer, errs: errs, failed: failed}
 	if f.request.Deferral != nil {
 		f.operation.held = append(f.operation.held, f.ran)
@@ -113,7 +119,21 @@ func (f *ranField) settle() {
 	f.settled = true
 	defer f.attempt.Close()
 	if whole, err := f.appendErrors(f.answer, f.errs); err == nil {
-		f.attempt.Settle(guard.Result{Answer: whole, Failed: f.failed})
+		f.attempt.Settle(guard.Result{Answer: whole, Failed: f.failed, Partial: len(f.errs) > 0})
+	}
+}
+
+// sees notes how one of the field's resolvers returned.
+func (f *fieldRun) sees(fc *graphql.FieldContext, err error) {
+	switch {
+	case fc.Parent != f.context:
+	case err == nil:
+		f.childAnswered.Store(true)
+	default:
+		f.childFailed.Store(true)
+	}
+	if err != nil && isCancellation(err) {
+		f.cancelled.Store(true)
 	}
 }
 
@@ -172,13 +192,19 @@ func (f *fieldRun) begin(ctx context.Context, next graphql.Resolver) (any, error
 	case f.stored != nil:
 		return placeholder{}, f.stored.failure
 	case again:
-		return next(f.attempt.Again(ctx))
+		ctx = f.attempt.Again(ctx)
 	case !holdCancellation(ctx, f.attempt.Context()):
 		// The caller left during the claim, and took its dataloaders with it. The answer would be broken for good.
 		guard.NoEffect(f.attempt.Context())
 		return nil, context.Canceled
+	default:
+		ctx = f.attempt.Context()
 	}
-	return next(f.attempt.Context())
+	result, err := next(ctx)
+	if f.refused = f.attempt.Refusal(); f.refused != nil {
+		return placeholder{}, f.refused
+	}
+	return result, err
 }
 
 func (f *fieldRun) claim(ctx context.Context) {

@@ -68,14 +68,13 @@ func (op *operation) hook() {
 		if f == nil {
 			return aroundField(ctx, next)
 		}
-		if fc := graphql.GetFieldContext(ctx); fc.Object == root {
+		fc := graphql.GetFieldContext(ctx)
+		if fc.Object == root {
 			result, err = f.around(ctx, fc, aroundField, next)
 		} else {
 			result, err = aroundField(ctx, next)
 		}
-		if err != nil && isCancellation(err) {
-			f.cancelled.Store(true)
-		}
+		f.sees(fc, err)
 		return result, err
 	}
 }

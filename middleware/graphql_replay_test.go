@@ -27,8 +27,8 @@ func TestReplayIsTheFirstResponseWhateverItsShape(t *testing.T) {
 		"AnyScalar":      {`echo(value: {big: 9007199254740993})`, "", `{"big":9007199254740993}`},
 		"NestedError":    {`orderCreate(input: {}) { id note }`, "error", `"path":["orderCreate","note"]`},
 		"ErrorInList":    {`outcomes { ... on Order { note } }`, "error", `"path":["outcomes",0,"note"]`},
-		"BubbledNull":    {`orderRerun(input: {}) { id customer }`, "error", `"extensions":{"stock":9007199254740993}}],"data":null`},
-		"NestedPanic":    {`orderRerun(input: {}) { id note }`, "panic", `"message":"internal error"`},
+		"BubbledNull":    {`orderCreate(input: {}) { id customer }`, "error", `"extensions":{"stock":9007199254740993}}],"data":null`},
+		"NestedPanic":    {`orderCreate(input: {}) { id note }`, "panic", `"message":"internal error"`},
 		"Namespace":      {`billing { charge(input: {}) { id } }`, "", `{"charge":{"id":"1"}}`},
 		"BothDirectives": {`orderSave(input: {}) { id }`, "", `{"id":"1"}`},
 	} {

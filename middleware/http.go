@@ -3,6 +3,7 @@ package middleware
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 
 	"github.com/gqlonce/gqlonce/guard"
@@ -67,9 +68,15 @@ func (h *guardedHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	work := attempt.Context()
-	rec := newRecorder(work, w, h.guard.MaxAnswerBytes())
-	h.next.ServeHTTP(rec, forward(work, r, body))
+	rec := newRecorder(attempt, w, h.guard.MaxAnswerBytes())
+	h.next.ServeHTTP(rec, forward(attempt.Context(), r, body))
+	if rec.silenced() {
+		attempt.Close()
+		clear(w.Header())
+		maps.Copy(w.Header(), rec.outer)
+		h.refuse(w, attempt.Refusal())
+		return
+	}
 	defer rec.send() // The answer is stored before the caller sees it.
 	if !rec.complete() {
 		attempt.Close()

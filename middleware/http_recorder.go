@@ -2,12 +2,13 @@ package middleware
 
 import (
 	"bufio"
-	"context"
 	"errors"
 	"io"
 	"net"
 	"net/http"
 	"strconv"
+
+	"github.com/gqlonce/gqlonce/guard"
 )
 
 // sniffBytes is as much of a body as net/http looks at to guess its type. Writing that little never blocks.
@@ -16,10 +17,10 @@ const sniffBytes = 512
 // recorder keeps a copy of a response. It sends the body when the handler flushes or returns, so that a client which
 // reads slowly or has gone cannot keep the handler from finishing, and the retry gets the whole of it.
 type recorder struct {
-	w     http.ResponseWriter
-	work  context.Context
-	outer http.Header // what middleware outside had set
-	limit int
+	w       http.ResponseWriter
+	attempt *guard.Attempt
+	outer   http.Header // what middleware outside had set
+	limit   int
 
 	status   int
 	answer   []byte // It stops growing just past the limit, which tells the guard not to keep it.
@@ -30,8 +31,8 @@ type recorder struct {
 	broken   bool  // the connection was hijacked, or the body's source failed
 }
 
-func newRecorder(work context.Context, w http.ResponseWriter, limit int) *recorder {
-	rec := &recorder{w: w, work: work, limit: limit, declared: -1}
+func newRecorder(attempt *guard.Attempt, w http.ResponseWriter, limit int) *recorder {
+	rec := &recorder{w: w, attempt: attempt, limit: limit, declared: -1}
 	if len(w.Header()) > 0 {
 		rec.outer = w.Header().Clone()
 	}
@@ -53,6 +54,9 @@ func (rec *recorder) Unwrap() http.ResponseWriter { return rec.w }
 // CloseNotify is for routers that still ask for it. The handler is never told that its client has gone.
 func (*recorder) CloseNotify() <-chan bool { return nil }
 
+// silenced reports whether a step stopped the attempt before its response began. The refusal then takes its place.
+func (rec *recorder) silenced() bool { return rec.status == 0 && rec.attempt.Refusal() != nil }
+
 // complete reports whether the handler, which has returned, is known to have written all of its response.
 func (rec *recorder) complete() bool {
 	switch {
@@ -62,7 +66,7 @@ func (rec *recorder) complete() bool {
 		return rec.written >= rec.declared
 	}
 	// A handler that the time-out finds silent, or part-way through, may simply have given up.
-	return rec.work.Err() == nil || rec.late
+	return rec.attempt.Context().Err() == nil || rec.late
 }
 
 // start records the status and headers once, before middleware outside can change them.
@@ -70,7 +74,7 @@ func (rec *recorder) start(status int) {
 	if rec.status != 0 {
 		return
 	}
-	rec.status, rec.late = status, rec.work.Err() != nil
+	rec.status, rec.late = status, rec.attempt.Context().Err() != nil
 	rec.answer = appendHead(make([]byte, 0, 640), status, rec.outer, rec.w.Header())
 	rec.sent = len(rec.answer)
 	if lengths := rec.w.Header()["Content-Length"]; !rec.hasBody() {
@@ -87,6 +91,9 @@ func (rec *recorder) hasBody() bool {
 }
 
 func (rec *recorder) WriteHeader(status int) {
+	if rec.silenced() {
+		return
+	}
 	if status >= http.StatusOK {
 		rec.start(status)
 	}
@@ -94,6 +101,9 @@ func (rec *recorder) WriteHeader(status int) {
 }
 
 func (rec *recorder) Write(p []byte) (int, error) {
+	if rec.silenced() {
+		return len(p), nil
+	}
 	if rec.start(http.StatusOK); !rec.hasBody() || len(p) == 0 {
 		return rec.w.Write(p)
 	}
@@ -132,6 +142,9 @@ func (rec *recorder) send() {
 func (rec *recorder) Flush() { _ = rec.FlushError() }
 
 func (rec *recorder) FlushError() error {
+	if rec.silenced() {
+		return nil
+	}
 	rec.start(http.StatusOK)
 	rec.send()
 	err := http.NewResponseController(rec.w).Flush()
@@ -143,7 +156,7 @@ func (rec *recorder) FlushError() error {
 
 // hide drops a connection's error until the work's time is up. A handler that is told of it will stop early.
 func (rec *recorder) hide(err error) error {
-	if err == nil || rec.work.Err() == nil {
+	if err == nil || rec.attempt.Context().Err() == nil {
 		return nil
 	}
 	rec.broken = true

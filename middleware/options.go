@@ -72,7 +72,7 @@ func WithoutHeader() GraphQLOption {
 }
 
 // WithRerun lets a retry run again after a 5xx, 408, 425, 429 or a crash.
-// It is only for a handler whose every effect carries a guard.DownstreamKey.
+// It is only for a handler whose every effect is a step or carries a guard.DownstreamKey.
 func WithRerun() HTTPOption { return httpOption(func(s *settings) { s.rerun = true }) }
 
 // WithRetention replaces the guard's retention for these routes.

@@ -51,12 +51,12 @@ func newConns(pool *sql.DB) *conns {
 	return s
 }
 
-// reserve decides to keep n connections, or half of what other keepers have left if that is less. It returns how many.
-func (s *conns) reserve(n int) int {
+// reserve decides to keep n connections, or one in share of what other keepers have left if that is less. It returns how many.
+func (s *conns) reserve(n, share int) int {
 	reserved.Lock()
 	defer reserved.Unlock()
 	if limit := s.pool.Stats().MaxOpenConnections; limit > 0 {
-		n = max(0, min(n, (limit-reserved.from[s.pool])/2))
+		n = max(0, min(n, (limit-reserved.from[s.pool])/share))
 	}
 	reserved.from[s.pool] += n
 	s.want = n

@@ -26,6 +26,8 @@ type Config struct {
 	Tables  []string
 	// AllowDataLoss accepts a database that is known to forget what it commits.
 	AllowDataLoss bool
+	// Borrows says that the part can do without a connection of its own, and so keeps none from a small pool.
+	Borrows bool
 }
 
 // DB runs transactions on connections from an application's pool. It is safe for concurrent use.
@@ -53,7 +55,11 @@ func Open(ctx context.Context, pool *sql.DB, config Config, keep int) (*DB, erro
 	}
 	d := New(pool, config)
 	// One connection is the usual pool for SQLite, where any other writer holds us up however many we keep.
-	if d.conns.reserve(keep) == 0 && config.Dialect != SQLite {
+	share := 2
+	if config.Borrows {
+		share = 4
+	}
+	if d.conns.reserve(keep, share) == 0 && config.Dialect != SQLite && !config.Borrows {
 		d.Close()
 		return nil, fmt.Errorf("%s: the pool is too small to share, since a lease cannot be renewed without a connection "+
 			"of its own: raise db.SetMaxOpenConns to at least %d", config.Package, pool.Stats().MaxOpenConnections+2*keep-1)

@@ -1,0 +1,110 @@
+// Package journal runs steps over one table. Package step and its sub-package for pgx are its public faces.
+package journal
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/gqlonce/gqlonce/internal/sqldb"
+)
+
+// keepInDoubt is how much longer a record's rows stay while one of them is in doubt. An operator may release its key
+// long after retention, and the run that follows must still find the steps that finished.
+const keepInDoubt = 30 * 24 * time.Hour
+
+// DDL creates the table. docs/format.md describes its columns.
+const DDL = `CREATE TABLE IF NOT EXISTS gqlonce_steps (
+  record     TEXT NOT NULL,
+  slot       {bytes} NOT NULL,
+  name       TEXT NOT NULL,
+  request    {bytes} NOT NULL,
+  run        {bytes} NOT NULL,
+  seen_by    {bytes} NOT NULL,
+  seen_twice BOOLEAN NOT NULL,
+  released   BIGINT NOT NULL,
+  deadline   BIGINT NOT NULL,
+  expires_at BIGINT NOT NULL,
+  result     {bytes},
+  PRIMARY KEY (record, slot)
+);
+CREATE INDEX IF NOT EXISTS gqlonce_steps_expires_at ON gqlonce_steps (expires_at);
+`
+
+// Both statements of a step are upserts. An upsert waits for another transaction's row and then sees it, or fails, at
+// every isolation level. And it reads no range, so it never makes unrelated serializable transactions fail.
+const (
+	upsertSQL = `INSERT INTO gqlonce_steps AS s (record, slot, name, request, run, seen_by, seen_twice, released, deadline, expires_at, result)
+VALUES ($1, $2, $3, $4, $5, $6, FALSE, $7, {now} + $8, {now} + $9, $10) ON CONFLICT (record, slot) DO UPDATE SET `
+
+	// seen_by is rolled back with a transaction, which is what tells a second use from a second try.
+	enterSQL = upsertSQL + `seen_twice = s.seen_by = excluded.seen_by, seen_by = excluded.seen_by,
+expires_at = CASE WHEN s.expires_at > excluded.expires_at THEN s.expires_at ELSE excluded.expires_at END
+RETURNING request, run, seen_twice, released, deadline - {now}, result, {durable}`
+
+	finishSQL = upsertSQL + `result = coalesce(s.result, excluded.result) RETURNING result, {durable}`
+
+	// If this process freezes inside its transaction, the server frees the row once the attempt's time is up.
+	impatienceSQL = ` AND CASE current_setting('idle_in_transaction_session_timeout') WHEN '0'
+THEN set_config('idle_in_transaction_session_timeout', CAST(least(greatest($8, 0) + 1000, 2147483647) AS TEXT), true) END IS NULL`
+
+	takeOverSQL = `UPDATE gqlonce_steps SET request = $4, run = $5, released = $6, deadline = {now} + $7
+WHERE record = $1 AND slot = $2 AND run = $3 AND result IS NULL`
+
+	forgetSQL = `DELETE FROM gqlonce_steps WHERE record = $1 AND slot = $2 AND run = $3 AND result IS NULL`
+
+	// The outer test is repeated for a row that a rerun reaches after the inner query has chosen it.
+	sweepSQL = `DELETE FROM gqlonce_steps WHERE expires_at <= {now} AND (record, slot) IN (
+SELECT record, slot FROM gqlonce_steps AS old WHERE expires_at <= {now} AND NOT EXISTS (
+  SELECT 1 FROM gqlonce_steps WHERE record = old.record AND (expires_at > {now} OR result IS NULL AND expires_at > {now} - $2)
+) LIMIT $1)`
+)
+
+// Journal is the table of steps in one database.
+type Journal struct {
+	db      *sqldb.DB
+	dialect sqldb.Dialect
+	// enter and finish are the statements for an application's transaction.
+	enter, finish string
+	stopSweep     func()
+}
+
+// Open checks the table, and sweeps it until Close.
+func Open(ctx context.Context, pool *sql.DB, dialect sqldb.Dialect, allowDataLoss bool) (*Journal, error) {
+	// A step outside a transaction needs a connection even while the application's transactions hold all the others.
+	db, err := sqldb.Open(ctx, pool, sqldb.Config{
+		Package: "step", Dialect: dialect, Tables: []string{"gqlonce_steps"}, AllowDataLoss: allowDataLoss, Borrows: true,
+	}, 1)
+	if err != nil {
+		return nil, err
+	}
+	j := &Journal{db: db, dialect: dialect, enter: dialect.SQL(enterSQL), finish: dialect.SQL(finishSQL)}
+	if dialect == sqldb.PostgreSQL {
+		j.enter = dialect.SQL(enterSQL + impatienceSQL)
+	}
+	j.stopSweep = sqldb.Sweep(func(ctx context.Context) (int, error) {
+		return db.Change(ctx, sweepSQL, sqldb.SweepRows, keepInDoubt.Milliseconds())
+	})
+	return j, nil
+}
+
+// Close stops the sweeping, and gives back the connection that the journal keeps.
+func (j *Journal) Close() {
+	j.stopSweep()
+	j.db.Close()
+}
+
+// row is a step's row, as entering it finds or makes it.
+type row struct {
+	request, run []byte
+	seenTwice    bool
+	released     int64
+	left         int64 // milliseconds until the deadline, by the database's clock
+	result       []byte
+}
+
+func (r *row) columns() []any {
+	return []any{&r.request, &r.run, &r.seenTwice, &r.released, &r.left, &r.result, new(bool)}
+}
+
+func resultColumns(result *[]byte) []any { return []any{result, new(bool)} }

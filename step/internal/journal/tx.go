@@ -1,0 +1,58 @@
+package journal
+
+import (
+	"context"
+	"time"
+
+	"github.com/gqlonce/gqlonce/internal/stepcall"
+)
+
+// QueryRow runs a statement in the application's transaction, and scans its one row.
+type QueryRow func(statement string, args, columns []any) error
+
+// Tx runs work once, with a row that commits or rolls back with the application's transaction.
+func Tx[T any](ctx context.Context, j *Journal, query QueryRow, name string, work func() (T, error)) (T, error) {
+	var zero T
+	u, err := begin[T](ctx, j, name, true)
+	if err != nil {
+		return zero, failed(name, err)
+	}
+	if u == nil {
+		return justRun(name, work)
+	}
+	defer u.close()
+
+	// The row comes first. Its lock keeps another attempt out of work until this transaction has ended.
+	var found row
+	if err := query(j.enter, u.args(time.Until(u.place.Timeout), nil), found.columns()); err != nil {
+		return zero, failed(name, err)
+	}
+	if !u.owns(&found) {
+		u.effect = true
+		switch err := u.Recognize(found.request); {
+		case err != nil:
+			return zero, failed(name, err)
+		case found.seenTwice:
+			return zero, failed(name, stepcall.ErrRepeated)
+		case found.result != nil:
+			return recorded[T](u, found.result)
+		case found.released == u.place.Release || u.place.Release == 0:
+			// work failed, and its transaction was committed all the same, with whatever it had written.
+			return zero, failed(name, u.InDoubt(false))
+		}
+	}
+
+	value, err := work()
+	if err != nil {
+		return value, err
+	}
+	text, value, err := encode(value)
+	if err == nil {
+		err = query(j.finish, u.args(0, u.Seal(text)), resultColumns(new([]byte)))
+	}
+	if err != nil {
+		return zero, failed(name, err)
+	}
+	u.effect, u.result = true, true
+	return value, nil
+}
