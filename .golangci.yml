@@ -98,6 +98,7 @@ linters:
             - github.com/gqlonce/gqlonce/internal/framed
             - github.com/gqlonce/gqlonce/internal/phone
             - github.com/gqlonce/gqlonce/internal/sqldb
+            - github.com/gqlonce/gqlonce/internal/stepcall
             - github.com/gqlonce/gqlonce/middleware
           deny: *upward
         client:

@@ -21,6 +21,7 @@ input In { id: ID!, ref: ID, token: String, lines: [In!]! }
 input Keyed { idempotencyKey: String }
 input Batch { more: Batch, items: [Keyed!] }
 type Group { charge(input: Keyed): ID }
+type Groups { billing: Group }
 type Secret @hasRole(role: "admin") { id: ID }
 type Shaped @shape { id: ID }
 type Query { ping: ID }`
@@ -91,6 +92,8 @@ func TestWrongUseIsFoundWithItsPlaceAndCure(t *testing.T) {
 		`m(id: ID = 1): ID @idempotent(key: "id")`:                           "has a default",
 		`m(id: ID, idempotencyKey: String): ID @idempotent(key: "id")`:       "remove one of them",
 		`m: ID @idempotent(key: 1)`:                                          "write the path as a string",
+		`m(account: ID): Group @idempotent`:                                  `sends its key to charge`,
+		`m: Groups @idempotent`:                                              `sends its key to charge`,
 		`m: Query @idempotent`:                                               "returns a root type",
 		`m: Mutation, n: ID @idempotent`:                                     "would run unguarded",
 	} {

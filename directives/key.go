@@ -37,13 +37,17 @@ func (r *reader) checkStrayKeys(field *ast.FieldDefinition, report reporter) {
 		report(`a call that sends its key as %s would run unguarded; %s @idempotent(key: %[1]q), or key: %[3]q if that is not this mutation's key`,
 			dotted(path), write, KeyArgument)
 	}
-	if len(others) > 0 {
-		return
-	}
-	for _, child := range r.schema.Types[field.Type.Name()].Fields {
-		if path := r.findKey(child.Arguments); path != nil {
-			report(`a call that sends its key to %s, as %s, would run unguarded; have clients send it to %s, and %s @idempotent(key: %q) to say so`,
-				child.Name, dotted(path), field.Name, write, KeyArgument)
+	// Mutations may lie under this field, and under further namespaces within it.
+	groups := []*ast.Definition{r.schema.Types[field.Type.Name()]}
+	for i := 0; i < len(groups); i++ {
+		for _, child := range groups[i].Fields {
+			if path := r.findKey(child.Arguments); path != nil && groups[i] != r.schema.Query {
+				report(`a call that sends its key to %s, as %s, would run unguarded; have clients send it to %s, and %s @idempotent(key: %q) to say so`,
+					child.Name, dotted(path), field.Name, write, KeyArgument)
+			}
+			if inner := r.schema.Types[child.Type.Name()]; len(others) == 0 && len(child.Arguments) == 0 && !slices.Contains(groups, inner) {
+				groups = append(groups, inner)
+			}
 		}
 	}
 }

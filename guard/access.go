@@ -20,9 +20,9 @@ const (
 
 // access makes every call to the store. It gives each a deadline, and remembers when one last failed.
 type access struct {
-	store    store.Store
-	failed   atomic.Pointer[time.Time]
-	deadline atomic.Pointer[sharedDeadline]
+	store               store.Store
+	failed, largeFailed atomic.Pointer[time.Time]
+	deadline            atomic.Pointer[sharedDeadline]
 	// turn is held by the one large write in flight. Sent together, large writes would share the link until
 	// all had missed their deadlines, and small calls would miss theirs behind them.
 	turn chan struct{}
@@ -56,7 +56,11 @@ func (a *access) put(id string, old, value []byte, ttl time.Duration) (holds []b
 	if size := len(old) + len(value); size > largeValue {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(context.Background(), storeTimeout+time.Duration(size)*time.Second/slowestLink)
-		defer cancel()
+		defer func() {
+			if cancel(); err != nil {
+				a.largeFailed.Store(new(time.Now()))
+			}
+		}()
 	}
 	if old == nil {
 		holds, err = a.store.Create(ctx, id, value, ttl)
@@ -73,8 +77,8 @@ func (a *access) note(err error) {
 	}
 }
 
-func (a *access) failedSince(t time.Time) bool {
-	failed := a.failed.Load()
+func (a *access) largeFailedSince(t time.Time) bool {
+	failed := a.largeFailed.Load()
 	return failed != nil && failed.After(t)
 }
 

@@ -91,7 +91,7 @@ func (a *Attempt) Close() {
 // start detaches the work from its request and begins renewing the lease.
 func (a *Attempt) start(w *writer, request *Request) {
 	a.work.writer, a.work.timeout, a.work.wait = w, time.Now().Add(w.guard.config.Timeout), request.Wait
-	a.started = w.started()
+	a.started, a.work.reads = w.started(), request.Reads
 	a.call.Context, a.call.work, a.call.part = a.ctx, &a.work, request.Part
 	a.ctx, a.cancel = context.WithDeadline(&a.call, a.work.timeout)
 	w.keepAlive(a.work.timeout)

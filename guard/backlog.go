@@ -76,10 +76,8 @@ func (b *backlog) add(ctx context.Context, w *writer, cause error) {
 	}
 
 	// Duplicates in this process get an answer from the flight for as long as the store lacks it.
-	if w.flight != nil {
-		if w.share(); !w.last.whole() {
-			w.flight.end()
-		}
+	if w.share(); !w.last.whole() {
+		w.flight.end()
 	}
 	b.queue(d)
 }

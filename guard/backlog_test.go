@@ -102,7 +102,7 @@ func TestLargeAnswersTakeTurnsAndKeepTheirLeases(t *testing.T) {
 		first, second := start(t, narrow{shared, func(ctx context.Context) error {
 			assert.EqualValues(t, 1, sending.Add(1))
 			defer sending.Add(-1)
-			time.Sleep(3 * time.Second)
+			time.Sleep(3100 * time.Millisecond) // A renewal that fell due as a write began would wait on a lock, and stop the fake clock.
 			return ctx.Err()
 		}}), start(t, shared)
 		var all sync.WaitGroup
@@ -129,5 +129,26 @@ func TestAnswerThatTheStoreWillNotTakeIsGivenUp(t *testing.T) {
 		first.claim(hold("a")).Settle(noise(1 << 20))
 		require.NoError(t, first.Shutdown(t.Context()))
 		assert.Equal(t, resultUnavailable, start(t, shared).try(hold("a")))
+	})
+}
+
+func TestLargeFailureThatCannotBeGivenBackLeavesItsKeyBound(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		shared := memstore.New()
+		large := noise(1 << 20)
+		large.Failed = true
+		start(t, shared).claim(rerun("a")).Settle(large)
+		second, calls := start(t, narrow{shared, func(context.Context) error { return errDown }}), 0
+		second.set(func(apply func()) error {
+			if calls++; calls == 3 { // create, get, and now the swap
+				second.mend()
+				return lostReply(apply)
+			}
+			apply()
+			return nil
+		})
+		assert.Equal(t, unavailable, second.try(rerun("a")))
+		require.NoError(t, second.Shutdown(t.Context()))
+		assert.Equal(t, keyReuse, start(t, shared).try(rerun("b")))
 	})
 }

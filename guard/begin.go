@@ -63,9 +63,7 @@ func (g *Guard) foresee(ctx context.Context, request *Request) (identity, [32]by
 	first := request.Fingerprint
 	s, err := g.records.read(who.id.String())
 	if err == nil && s != nil && s.state() != Unseen {
-		if t.judge(s, false) == decideReuse {
-			refused = keyReuse(t.differs(s), s.state())
-		}
+		refused = t.refusalOf(t.judge(s, g.records.recovering()), s)
 		first, err = who.firstOf(s, request)
 	}
 	if err != nil {
@@ -206,19 +204,28 @@ func (in *arrival) wait(changed <-chan struct{}, most time.Duration) bool {
 	return a.ctx.Err() == nil
 }
 
-// conclude carries out a final decision.
-func (in *arrival) conclude(d decision, s *sighting) *Error {
+// refusalOf returns nil for a decision that is not a refusal.
+func (t *terms) refusalOf(d decision, s *sighting) *Error {
 	switch d {
-	case decideReshape:
-		return in.reshape(s)
 	case decideReuse:
-		return keyReuse(in.differs(s), s.state())
+		return keyReuse(t.differs(s), s.state())
 	case decideWithhold:
 		return resultUnavailable(s.state())
 	case decideUnknown:
 		return refusal(CodeOutcomeUnknown, nil)
 	case decideTooSoon:
 		return refusal(CodeUnavailable, errRecovering)
+	}
+	return nil
+}
+
+// conclude carries out a final decision.
+func (in *arrival) conclude(d decision, s *sighting) *Error {
+	if refused := in.refusalOf(d, s); refused != nil {
+		return refused
+	}
+	if d == decideReshape {
+		return in.reshape(s)
 	}
 	a := in.attempt
 	answer, err := in.guard.open(&a.work.identity, &s.record)

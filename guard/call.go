@@ -22,6 +22,7 @@ type work struct {
 	writer  *writer
 	timeout time.Time
 	wait    time.Duration
+	reads   func(context.Context) bool
 
 	// marked counts the downstream keys that were taken, and the steps that have had an effect or may have.
 	marked, innerCalls  atomic.Int32
@@ -169,6 +170,9 @@ func DownstreamKey(ctx context.Context, step string) string {
 			"In a job or a unit test, make a call with guard.Unkeyed(ctx).")
 	}
 	w := c.keys(ctx)
+	if refused := w.admit(ctx); refused != nil {
+		panic(refused)
+	}
 	w.marked.Add(1)
 	w.mu.Lock()
 	first := w.first

@@ -23,8 +23,8 @@ type Config struct {
 	// since a key that is sent under a new scope runs again. An empty scope refuses keyed calls.
 	Scope func(context.Context) string
 
-	// Rights describes what the caller may see, such as the user and the role. Once a key has an answer, a retry
-	// with other rights runs nothing and gets [CodeResultUnavailable]. A replay runs no resolver, so set this if
+	// Rights describes what the caller may see, such as the user and the role. A retry with other rights than the first
+	// caller's runs nothing, and gets [CodeResultUnavailable] once the work has ended. A replay runs no resolver, so set this if
 	// resolvers check permissions, or if several people share a scope. Only a keyed hash of it is stored.
 	Rights func(context.Context) string
 

@@ -81,7 +81,8 @@ func (t *terms) judge(s *sighting, storeRecovering bool) decision {
 		return decideLook
 	}
 	mayRerun := rerunFor > 0 && s.currentAge() < rerunFor
-	mayLook := s.intent == digest{} || s.rights == t.rights
+	// A rerun would show its caller the first attempt's effects, so it too needs the first caller's rights.
+	entitled := s.intent == digest{} || s.rights == t.rights
 	switch state := s.state(); {
 	case state == Unseen:
 		return decideRun
@@ -91,15 +92,13 @@ func (t *terms) judge(s *sighting, storeRecovering bool) decision {
 		return decideWait
 	case s.lease > 0 && storeRecovering:
 		return decideTooSoon
-	case state == Completed && !mayLook:
-		return decideWithhold
-	case mayRerun && s.whole():
+	case mayRerun && entitled && s.whole():
 		return decideReshape
-	case mayRerun:
+	case mayRerun && entitled:
 		return decideRun
 	case state == Unknown:
 		return decideUnknown
-	case len(s.sealed) == 0 || !mayLook:
+	case len(s.sealed) == 0 || !entitled:
 		return decideWithhold
 	default:
 		return decideReplay
@@ -188,7 +187,8 @@ func (t *tenure) settled(result Result) record {
 
 // stopped is the record of work that a step refused to go on with.
 func (t *tenure) stopped(why Code) record {
-	if why == CodeKeyReuse { // The store had forgotten the key's true request, and this one must not take its place.
+	if why == CodeKeyReuse || why == CodeResultUnavailable {
+		// The key belongs to another request or caller, whose place this one must not take.
 		return t.undone()
 	}
 	return t.unknown()

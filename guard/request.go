@@ -35,6 +35,9 @@ type Request struct {
 	// Part names the part of the work that a context belongs to, or is nil if there are no parts. The whole is "".
 	// Each part has its own downstream keys, and none can say [NoEffect] for the whole.
 	Part func(context.Context) string
+	// Reads reports whether a context belongs to a part that the Intent leaves out, or is nil if there are none.
+	// A retry in another shape could rename such a part, so there it gets no downstream key and runs no step.
+	Reads func(context.Context) bool
 	// Deferral holds the answer back, unless the application has made a deferral of its own with [Defer].
 	Deferral *Deferral
 	// Source makes this an inbound event. It replaces the caller's scope, in a space of its own,

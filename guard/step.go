@@ -2,6 +2,7 @@ package guard
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -31,15 +32,17 @@ var (
 	_ stepcall.Step = (*step)(nil)
 )
 
+func (c *call) Keyed() bool { return c.request != nil || c.attempt() != nil }
+
 func (c *call) Step(ctx context.Context, name string, inTx bool) (stepcall.Step, error) {
 	w := c.attempt()
 	switch {
-	case w == nil && c.request == nil:
+	case !c.Keyed():
 		return nil, nil
 	case w == nil || w.writer == nil:
 		return nil, errUnclaimed
 	}
-	if refused := w.stopped.Load(); refused != nil {
+	if refused := cmp.Or(w.stopped.Load(), w.admit(ctx)); refused != nil {
 		return nil, refused
 	}
 	s := &step{work: w, inTx: inTx, slot: w.identity.digest('s', &[32]byte{}, string(framed.Append(nil, c.partOf(ctx)))+name)}
@@ -76,7 +79,7 @@ func (s *step) Place() stepcall.Place {
 	first := w.identity.sealFingerprint(&w.first, w.identity.digest('f', &w.first, ""))
 	place := stepcall.Place{
 		Record: w.writer.name, Slot: s.slot[:], Attempt: w.start,
-		Request: slices.Concat(t.intent[:], t.target[:], first.digest[:], first.masked[:]),
+		Request: slices.Concat(t.intent[:], t.target[:], t.rights[:], first.digest[:], first.masked[:]),
 		Keep:    t.retention + w.writer.guard.config.Timeout, Timeout: w.timeout, Wait: w.wait,
 	}
 	if t.verdict != nil {
@@ -88,7 +91,7 @@ func (s *step) Place() stepcall.Place {
 func (s *step) Recognize(request []byte) error {
 	w, t := s.work, &s.work.writer.tenure
 	in := framed.Reader{Rest: request}
-	intent, target := in.Fixed(16), in.Fixed(4)
+	intent, target, rights := in.Fixed(16), in.Fixed(4), in.Fixed(16)
 	var sealed sealedFingerprint
 	copy(sealed.digest[:], in.Fixed(16))
 	copy(sealed.masked[:], in.Fixed(32))
@@ -100,6 +103,8 @@ func (s *step) Recognize(request []byte) error {
 		return w.stop(keyReuse(DiffersInOperation, Unknown))
 	case !bytes.Equal(intent, t.intent[:]):
 		return w.stop(keyReuse(DiffersInInput, Unknown))
+	case !bytes.Equal(rights, t.rights[:]):
+		return w.stop(resultUnavailable(Unknown))
 	}
 	// If the store has forgotten the first attempt, the row still knows where the downstream keys came from.
 	w.mu.Lock()
@@ -121,6 +126,14 @@ func (s *step) Seal(result []byte) []byte {
 
 func (s *step) Open(sealed []byte) ([]byte, error) {
 	return s.work.identity.cipher().Open(nil, nil, sealed, s.slot[:])
+}
+
+// admit stops an attempt that has changed its shape at an effect in a part that was thought only to read.
+func (w *work) admit(ctx context.Context) *Error {
+	if w.reads == nil || w.writer.first.digest == w.writer.exact || !w.reads(ctx) {
+		return nil
+	}
+	return w.stop(keyReuse(DiffersInSelection, w.writer.earlier.state()))
 }
 
 // stop makes a refusal the attempt's outcome, unless it has one, and returns that.

@@ -120,7 +120,7 @@ func (w *writer) end(ctx context.Context, r record, outcome Event) {
 	if len(r.sealed) > largeValue { // The lease is still renewed while the answer waits here.
 		w.guard.records.turn <- struct{}{}
 		defer func() { <-w.guard.records.turn }()
-		if w.guard.records.failedSince(began) {
+		if w.guard.records.largeFailedSince(began) {
 			err = errStoreDown
 		}
 	}
@@ -153,7 +153,9 @@ func (w *writer) end(ctx context.Context, r record, outcome Event) {
 
 // share shows the last record to the duplicates that wait in this process.
 func (w *writer) share() {
-	w.flight.show(&sighting{record: w.last, left: w.last.ttl(), at: time.Now()}, nil)
+	if w.flight != nil {
+		w.flight.show(&sighting{record: w.last, left: w.last.ttl(), at: time.Now()}, nil)
+	}
 }
 
 // landed finishes a last write that was sent at the given time.

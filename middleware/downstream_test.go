@@ -96,6 +96,23 @@ func TestRerunWithAnotherSelectionKeepsTheFirstAttemptsDownstreamKeys(t *testing
 	assert.Equal(t, 1, p.charges())
 }
 
+func TestRetryInAnotherShapeCannotRenameANestedEffect(t *testing.T) {
+	a, p := newApp(t), &processor{}
+	a.nested = func(ctx context.Context) (string, error) {
+		if p.charge(ctx); a.runs.Load() == 1 {
+			return "", errors.New("after the charge")
+		}
+		return "charged", nil
+	}
+	send := func(selection string) reply {
+		return a.serve().keyed("k").send(`mutation { orderRerun(input: {}) { ` + selection + ` } }`)
+	}
+	send("note")
+	assert.Contains(t, send("renamed: note").codes(), "orderRerun KEY_REUSE")
+	assert.JSONEq(t, `{"orderRerun":{"note":"charged"}}`, string(send("note").Data))
+	assert.Equal(t, 1, p.charges())
+}
+
 func TestDirectiveGetsTheRequestsDownstreamKeyOrIsStopped(t *testing.T) {
 	a, p := newApp(t), &processor{}
 	a.directive, a.work = p.charge, p.work
@@ -124,6 +141,8 @@ func TestContextThatHasLostItsCallGetsNoDownstreamKey(t *testing.T) {
 	}
 	for _, query := range []string{create, keyless} {
 		assert.Contains(t, a.serve().send(query).code(), "guard.Unkeyed(ctx)")
+		wrapped := a.listen(middleware.HTTP(a.guard())(a.handler(nil))).with("Caller", "bob")
+		assert.Contains(t, wrapped.send(query).code(), "guard.Unkeyed(ctx)")
 	}
 	assert.Zero(t, p.charges())
 }

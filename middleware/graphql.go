@@ -39,7 +39,7 @@ func GraphQL(schema graphql.ExecutableSchema, g *guard.Guard, opts ...GraphQLOpt
 		problems, faulty[finding.Subject] = append(problems, finding), true
 	}
 	if root := schema.Schema().Mutation; root != nil {
-		s.root, s.part = []string{root.Name}, nestedPath(root.Name)
+		s.root, s.part, s.reads = []string{root.Name}, nestedPath(root.Name), onlyReads(root.Name)
 		probe := newProbe(code, s.safeToSkip)
 		for _, field := range root.Fields {
 			policy, marked := policies[field.Name]
@@ -74,6 +74,7 @@ type guardedSchema struct {
 	hasher    *canon.Hasher
 	root      []string // the mutation root's name, as field collection takes it
 	part      func(context.Context) string
+	reads     func(context.Context) bool
 	mutations map[string]*mutation
 }
 
@@ -141,6 +142,14 @@ func nestedPath(root string) func(context.Context) string {
 			return ""
 		}
 		return field.Path()[len(top.Path()):].String()
+	}
+}
+
+// onlyReads finds the nested resolvers that take no arguments, whose paths are therefore not part of the intent.
+func onlyReads(root string) func(context.Context) bool {
+	return func(ctx context.Context) bool {
+		field := graphql.GetFieldContext(ctx)
+		return field != nil && field.Object != root && field.Field.Field != nil && len(field.Field.Definition.Arguments) == 0
 	}
 }
 

@@ -2,6 +2,7 @@ package middleware
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -22,11 +23,12 @@ const receiptTime = 30 * time.Second
 
 // delivery is the part of an operation that follows its answers out.
 type delivery struct {
-	deferral *guard.Deferral
-	held     []*ranField
-	response *graphql.Response
-	data     []byte      // the response's, before any middleware saw it
-	receipt  *time.Timer // set if the response is followed by its receipt
+	deferral  *guard.Deferral
+	held      []*ranField
+	response  *graphql.Response
+	data      []byte      // the response's, before any middleware saw it
+	ownErrors int         // how many it had then
+	receipt   *time.Timer // set if the response is followed by its receipt
 }
 
 // sentResponse is a response as it left the server.
@@ -47,14 +49,19 @@ func (d *delivery) startField(keyed *keyedField) {
 		d.deferral = new(guard.Deferral)
 	}
 	keyed.request.Deferral = d.deferral
+	for _, f := range d.held {
+		if f.request.Key == keyed.request.Key { // The field would otherwise wait for its own document to end.
+			f.settle()
+		}
+	}
 }
 
 // deliver arranges for the held answers to be settled, and returns the value of the response's extension.
 //
 // When one non-null field fails, gqlgen sends null for all the data, just as a rollback does. The extension then lists
 // the fields that answered, and tells the two apart because it is lost with the response that carried it.
-func (op *operation) deliver(response *graphql.Response) any {
-	op.response, op.data = response, response.Data
+func (op *operation) deliver(ctx context.Context, response *graphql.Response) any {
+	op.response, op.data, op.ownErrors = response, response.Data, len(response.Errors)+len(graphql.GetErrors(ctx))
 	watched := op.exchange.watch(op)
 	for _, f := range op.held {
 		if !watched || f.isSuccess() && op.lacksData() {
@@ -79,7 +86,7 @@ func (r receipt) MarshalJSON() ([]byte, error) {
 	sent.Extensions.Idempotency = r.notes
 	_ = json.Unmarshal(r.response.Data, &sent.Data) // Data that cannot be read vouches for nothing.
 	if r.receipt.Stop() {
-		r.confirm([]sentResponse{sent})
+		r.confirm([]sentResponse{sent}, true)
 	}
 	return json.Marshal(r.notes)
 }
@@ -91,20 +98,31 @@ func (d *delivery) asksForMore() {
 	}
 }
 
-// sentWhole reports, without parsing, whether there were no errors and body has the data just as the schema made it.
+// superseded is told that the application has dispatched the operation again, and so has thrown its response away.
+func (d *delivery) superseded() {
+	if d.asksForMore(); d.receipt == nil && d.deferral != nil {
+		d.abandon()
+		d.held = nil
+	}
+}
+
+// sentWhole reports, without parsing, whether body has no errors, and has the data just as the schema made it.
 func (d *delivery) sentWhole(body []byte) bool {
-	return !slices.ContainsFunc(d.held, func(f *ranField) bool { return !f.settled }) && !d.lacksData() && bytes.Contains(body, d.data)
+	data, found := bytes.CutPrefix(body, []byte(`{"data":`)) // gqlgen puts errors first.
+	return found && d.ownErrors == 0 && !d.lacksData() && bytes.HasPrefix(data, d.data)
 }
 
 // confirm settles the answers that are in what was sent, and discards the others.
-func (d *delivery) confirm(sent []sentResponse) {
+func (d *delivery) confirm(sent []sentResponse, succeeded bool) {
 	for _, f := range d.held {
 		success, told := f.isSuccess(), f.errorsIn(sent)
-		if len(sent) == 1 && !f.settled {
-			f.errs = told
+		// Middleware may also leave the data, and add an error such as that of a failed commit.
+		if len(sent) == 1 && (!f.settled || len(told) > 0 && len(sent[0].Errors) > d.ownErrors) {
+			f.errs, f.settled = told, false
 		}
 		f.settle() // If the application has a deferral of its own, this carries out its decision.
-		if success && !slices.ContainsFunc(sent, func(r sentResponse) bool { return d.vouches(r, f, len(sent) == 1) }) {
+		vouched := slices.ContainsFunc(sent, func(r sentResponse) bool { return d.vouches(r, f, len(sent) == 1) })
+		if success && !(succeeded && vouched) {
 			f.attempt.Discard(f.failure(told))
 		}
 	}
@@ -130,7 +148,7 @@ func (d *delivery) abandon() {
 func (d *delivery) vouches(r sentResponse, f *ranField, alone bool) bool {
 	if d.lacksData() {
 		_, noted := r.Extensions.Idempotency[f.field.Alias]
-		return noted && d.response.Data != nil
+		return noted && len(d.response.Data) > 0 && &d.response.Data[0] == &d.data[0]
 	}
 	value, present := r.Data[f.field.Alias]
 	if f.answer[0] != kindValue || !present {

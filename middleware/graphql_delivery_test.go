@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/vektah/gqlparser/v2/gqlerror"
 
+	"github.com/gqlonce/gqlonce/guard"
 	"github.com/gqlonce/gqlonce/middleware/internal/testgraph"
 )
 
@@ -129,12 +130,75 @@ func TestDirectiveThatRunsAnOperationAgainHasThrownItsAnswersAway(t *testing.T) 
 	a.ran(3)
 }
 
+func TestOperationThatIsDispatchedAgainDoesNotWaitForItself(t *testing.T) {
+	a := newApp(t)
+	a.work = func(ctx context.Context, order *testgraph.Order) (*testgraph.Order, error) {
+		if guard.DownstreamKey(ctx, "order"); order.ID != "2" {
+			return nil, errors.New("serialization failure")
+		}
+		return order, nil
+	}
+	a.configure = func(s *handler.Server) {
+		s.AroundOperations(func(ctx context.Context, next graphql.OperationHandler) graphql.ResponseHandler {
+			if first := next(ctx)(ctx); len(first.Errors) == 0 {
+				return graphql.OneShot(first)
+			}
+			return next(ctx)
+		})
+	}
+	i, query := a.serve(), `mutation { orderRerun(input: {}, idempotencyKey: "j") { id } }`
+	assertReplay(t, i.send(query), i.send(query))
+	for range 2 {
+		assert.Equal(t, "serialization failure", i.send(create).code())
+	}
+	a.ran(3)
+}
+
+func TestFailedCommitThatLeavesTheDataIsNeverReplayedAsACleanSuccess(t *testing.T) {
+	after := func(fail func(http.ResponseWriter)) func(*app) {
+		return func(a *app) {
+			a.inner = func(next http.Handler) http.Handler {
+				return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					if next.ServeHTTP(w, r); r.Header.Get("First") != "" {
+						fail(w)
+					}
+				})
+			}
+		}
+	}
+	for name, c := range map[string]struct {
+		setUp func(*app)
+		want  string
+	}{
+		"Panic":  {after(func(http.ResponseWriter) { panic(http.ErrAbortHandler) }), "OUTCOME_UNKNOWN"},
+		"Status": {after(func(w http.ResponseWriter) { http.Error(w, "cannot commit", http.StatusInternalServerError) }), "OUTCOME_UNKNOWN"},
+		"Error": {func(a *app) {
+			a.editFirst(func(r *graphql.Response) *graphql.Response {
+				r.Errors = append(r.Errors, &gqlerror.Error{Message: "cannot commit"})
+				return r
+			})
+		}, "cannot commit"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := newApp(t)
+			c.setUp(a)
+			a.serve().with("First", "yes").send(create)
+			assert.Equal(t, c.want, a.serve().send(create).code())
+		})
+	}
+}
+
 func TestOneKeyTwiceInADocumentRunsOnce(t *testing.T) {
 	a := newApp(t)
 	r := a.serve().send(`mutation { a: orderMaybe(input: {}, idempotencyKey: "k") { id } b: orderMaybe(input: {}, idempotencyKey: "k") { id }
 		c: orderMaybe(input: {amount: 1}, idempotencyKey: "k") { id } }`)
 	assert.JSONEq(t, `{"a":{"id":"1"},"b":{"id":"1"},"c":null}`, string(r.Data))
 	assert.Equal(t, []string{"c KEY_REUSE"}, r.codes())
+
+	a.nested = func(context.Context) (string, error) { return "", errors.New("no note") }
+	r = a.serve().send(`mutation { a: orderMaybe(input: {}, idempotencyKey: "j") { note } b: orderMaybe(input: {}, idempotencyKey: "j") { note } }`)
+	assert.ElementsMatch(t, []string{"a.note no note", "b.note no note"}, r.codes())
+	a.ran(2)
 }
 
 func TestWorkThatOutlastsAnInnerTimeoutHandlerIsReplayed(t *testing.T) {

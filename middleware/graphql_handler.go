@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"unicode/utf8"
+
+	"github.com/gqlonce/gqlonce/internal/stepcall"
 )
 
 // GraphQLHandler is the HTTP side of [GraphQL]. Place it outside the application's dataloaders and transactions.
@@ -21,8 +23,10 @@ func GraphQLHandler(next http.Handler) http.Handler {
 		switch {
 		case r.Method == http.MethodPost:
 			e := &exchange{shield: shield{Context: r.Context()}, writer: heldWriter{ResponseWriter: w, open: true}}
-			defer e.writer.finish()
+			returned := false
+			defer func() { e.writer.finish(returned) }()
 			next.ServeHTTP(&e.writer, r.WithContext(e))
+			returned = true
 		case r.Header["Upgrade"] != nil:
 			next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), exchangeKey{}, &exchange{})))
 		default: // A GET carries no mutation.
@@ -43,7 +47,13 @@ func (e *exchange) Value(key any) any {
 	if key == (exchangeKey{}) {
 		return e
 	}
-	return e.shield.Value(key)
+	value := e.shield.Value(key)
+	// To middleware.HTTP around this handler, a request whose key is in its document has none. A dataloader that found
+	// that call would be given random keys.
+	if key == (stepcall.Key{}) && value != nil && !value.(stepcall.Call).Keyed() {
+		return nil
+	}
+	return value
 }
 
 func (e *exchange) markReplay() {
@@ -106,20 +116,22 @@ func (w *heldWriter) Flush() {
 }
 
 // finish settles the answers by what the response says, and then sends it.
-func (w *heldWriter) finish() {
+func (w *heldWriter) finish(returned bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.open = false
+	// A transaction around the whole handler can report a failed commit only by a panic or by the status.
+	succeeded := returned && w.status < http.StatusInternalServerError
 	for _, op := range w.operations {
-		if op.sentWhole(w.body) {
+		if succeeded && op.sentWhole(w.body) {
 			op.trust()
-		} else if sent, legible := w.responses(); legible {
-			op.confirm(sent)
+		} else if sent, legible := w.responses(); legible || !succeeded {
+			op.confirm(sent, succeeded)
 		} else {
 			op.trust()
 		}
 	}
-	if len(w.body) > 0 {
+	if returned && len(w.body) > 0 {
 		_, _ = w.ResponseWriter.Write(w.body)
 	}
 }

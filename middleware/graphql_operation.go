@@ -47,9 +47,12 @@ func (op *operation) hook() {
 	aroundRoot, aroundField, root := op.context.RootResolverMiddleware, op.context.ResolverMiddleware, op.schema.root[0]
 
 	op.context.RootResolverMiddleware = func(ctx context.Context, next graphql.RootResolver) graphql.Marshaler {
-		// A payload may lead back to the query root, whose fields come here too. And if the application
-		// dispatches the operation again, that has hooks of its own.
-		if op.responded || graphql.GetFieldContext(ctx).Object != root {
+		// A payload may lead back to the query root, whose fields come here too.
+		if graphql.GetFieldContext(ctx).Object != root {
+			return aroundRoot(ctx, next)
+		}
+		if op.responded { // The next dispatch has hooks of its own.
+			op.superseded()
 			return aroundRoot(ctx, next)
 		}
 		field := graphql.GetRootFieldContext(ctx).Field.Field
@@ -117,7 +120,7 @@ func (op *operation) respond(ctx context.Context) *graphql.Response {
 	}
 	var extension any = op.notes
 	if len(op.held) > 0 {
-		extension = op.deliver(response)
+		extension = op.deliver(ctx, response)
 	}
 	if op.notes != nil && graphql.GetExtension(ctx, responseExtension) == nil {
 		graphql.RegisterExtension(ctx, responseExtension, extension)

@@ -93,7 +93,7 @@ func (p *planner) field(field graphql.CollectedField) (*keyedField, *guard.Error
 	}
 	return &keyedField{mutation: m, field: field.Field, request: guard.Request{
 		Key: key, Fingerprint: sums.Exact, Intent: sums.Intent, Shaped: true,
-		Operation: m.name, Retention: m.Retention, Rerun: m.Rerun, Wait: p.wait, Part: p.part,
+		Operation: m.name, Retention: m.Retention, Rerun: m.Rerun, Wait: p.wait, Part: p.part, Reads: p.reads,
 	}}, nil
 }
 

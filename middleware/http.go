@@ -78,11 +78,10 @@ func (h *guardedHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer rec.send() // The answer is stored before the caller sees it.
-	if !rec.complete() {
+	if !rec.finish() {
 		attempt.Close()
 		return
 	}
-	rec.start(http.StatusOK)
 	attempt.Settle(guard.Result{Answer: rec.answer, Failed: isFailure(rec.status)})
 }
 

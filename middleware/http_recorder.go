@@ -28,7 +28,8 @@ type recorder struct {
 	written  int64
 	declared int64 // the Content-Length, or -1
 	late     bool  // the response began after the time-out
-	broken   bool  // the connection was hijacked, or the body's source failed
+	broken   bool  // the body's source failed, or the handler was told that its client had gone
+	hijacked bool
 }
 
 func newRecorder(attempt *guard.Attempt, w http.ResponseWriter, limit int) *recorder {
@@ -57,10 +58,13 @@ func (*recorder) CloseNotify() <-chan bool { return nil }
 // silenced reports whether a step stopped the attempt before its response began. The refusal then takes its place.
 func (rec *recorder) silenced() bool { return rec.status == 0 && rec.attempt.Refusal() != nil }
 
-// complete reports whether the handler, which has returned, is known to have written all of its response.
-func (rec *recorder) complete() bool {
+// finish reports whether the handler, which has returned, is known to have written all of its response.
+func (rec *recorder) finish() bool {
+	if rec.status == 0 && !rec.broken && rec.attempt.Context().Err() == nil {
+		rec.start(http.StatusOK)
+	}
 	switch {
-	case rec.broken:
+	case rec.broken || rec.hijacked:
 		return false
 	case rec.declared >= 0:
 		return rec.written >= rec.declared
@@ -74,7 +78,8 @@ func (rec *recorder) start(status int) {
 	if rec.status != 0 {
 		return
 	}
-	rec.status, rec.late = status, rec.attempt.Context().Err() != nil
+	// A handler whose source failed before the first byte can still give a whole response of its own.
+	rec.status, rec.late, rec.broken = status, rec.attempt.Context().Err() != nil, false
 	rec.answer = appendHead(make([]byte, 0, 640), status, rec.outer, rec.w.Header())
 	rec.sent = len(rec.answer)
 	if lengths := rec.w.Header()["Content-Length"]; !rec.hasBody() {
@@ -127,7 +132,7 @@ func (rec *recorder) Write(p []byte) (int, error) {
 // ReadFrom sees a source break off, which a handler that calls io.Copy rarely reports.
 func (rec *recorder) ReadFrom(source io.Reader) (int64, error) {
 	n, err := io.Copy(struct{ io.Writer }{rec}, source)
-	rec.broken = rec.broken || err != nil && rec.status != 0
+	rec.broken = rec.broken || err != nil
 	return n, err
 }
 
@@ -166,6 +171,6 @@ func (rec *recorder) hide(err error) error {
 func (rec *recorder) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	rec.send()
 	conn, buffers, err := http.NewResponseController(rec.w).Hijack()
-	rec.broken = rec.broken || err == nil
+	rec.hijacked = rec.hijacked || err == nil
 	return conn, buffers, err
 }

@@ -207,6 +207,12 @@ func TestWhatARetryGetsAfterEachEnding(t *testing.T) {
 		"SourceBreaks": {func(w http.ResponseWriter, _ *http.Request) {
 			_, _ = io.Copy(w, struct{ io.Reader }{io.MultiReader(strings.NewReader("half"), iotest.ErrReader(io.ErrUnexpectedEOF))})
 		}, unknown, runs},
+		"SourceBreaksAtOnce": {func(w http.ResponseWriter, _ *http.Request) { _, _ = io.Copy(w, iotest.ErrReader(io.ErrUnexpectedEOF)) }, unknown, runs},
+		"SourceBreaksAndHandlerSaysSo": {func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(w, iotest.ErrReader(io.ErrUnexpectedEOF))
+			status(404)(w, r)
+		}, replays, replays},
+		"DeclaredAndEmpty":  {func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Length", "100") }, unknown, runs},
 		"TimeoutPartWay":    {func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, "half"); <-r.Context().Done() }, unknown, runs},
 		"TimeoutThenAnswer": {func(w http.ResponseWriter, r *http.Request) { <-r.Context().Done(); fmt.Fprint(w, "late") }, replays, replays},
 		"ServerError":       {status(500), replays, runs},

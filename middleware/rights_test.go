@@ -3,6 +3,7 @@ package middleware_test
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -10,6 +11,24 @@ import (
 
 	"github.com/gqlonce/gqlonce/middleware/internal/testgraph"
 )
+
+func TestCallerWithOtherRightsCannotFinishAnothersWork(t *testing.T) {
+	a, p := newApp(t), &processor{}
+	a.config.Scope = func(context.Context) string { return "one tenant" }
+	a.config.Rights = func(ctx context.Context) string { return header(ctx, "Caller") }
+	a.work = func(ctx context.Context, order *testgraph.Order) (*testgraph.Order, error) {
+		if p.charge(ctx); order.ID == "1" {
+			return nil, errors.New("after the insert")
+		}
+		return order, nil
+	}
+	i, query := a.serve(), mutation("orderRerun")
+	i.send(query)
+	assert.Equal(t, "RESULT_UNAVAILABLE", i.with("Caller", "bob").send(query).code())
+	assert.Empty(t, i.send(query).Errors)
+	assert.Equal(t, "RESULT_UNAVAILABLE", i.with("Caller", "bob").send(strings.Replace(query, "customer", "note", 1)).code())
+	a.ran(2)
+}
 
 func TestCallerWithOtherRightsNeverSeesTheAnswer(t *testing.T) {
 	a := newApp(t)

@@ -16,6 +16,8 @@ type Key struct{}
 
 // Call is the call that a context belongs to.
 type Call interface {
+	// Keyed reports whether the call has a key.
+	Keyed() bool
 	// Step returns the step of that name in the part of the work that ctx belongs to, or nil if the call has no key.
 	// The step must be closed.
 	Step(ctx context.Context, name string, inTx bool) (Step, error)
