@@ -69,21 +69,14 @@ func (s *Store) do(ctx context.Context, c call) (store.Entry, error) {
 	if !utf8.ValidString(c.id) || strings.ContainsRune(c.id, 0) {
 		return store.Entry{}, fmt.Errorf("sqlstore: the id is not text (%w)", store.ErrNotWritten)
 	}
-	for {
-		queue := s.writes
-		if c.bytes() > smallBytes {
-			queue = s.large
-		} else if !c.writes() {
-			queue = s.reads
-		}
-		if err := queue.Do(ctx, &c, c.bytes()); err != nil {
-			return store.Entry{}, err
-		}
+	for first := true; ; first = false {
+		err := s.send(ctx, &c)
 		switch {
-		case errors.Is(c.err, sqldb.ErrNotCommitted):
-			return store.Entry{}, fmt.Errorf("%w (%w)", c.err, store.ErrNotWritten)
-		case c.err != nil:
-			return store.Entry{}, c.err
+		case !first && errors.Is(err, store.ErrNotWritten):
+			// The write that an earlier round met may have been its own copy, sent over a connection that broke.
+			return store.Entry{}, errors.New("sqlstore: a repeated call failed: " + err.Error())
+		case err != nil:
+			return store.Entry{}, err
 		case c.result.outcome == written:
 			return store.Entry{ID: c.id, Value: present(c.value), TTL: c.ttl}, nil
 		case c.result.outcome == absent:
@@ -93,6 +86,23 @@ func (s *Store) do(ctx context.Context, c call) (store.Entry, error) {
 		}
 		c.fetches = max(c.fetches, c.result.size)
 	}
+}
+
+// send runs c once. After an error its result must not be read.
+func (s *Store) send(ctx context.Context, c *call) error {
+	queue := s.writes
+	if c.bytes() > smallBytes {
+		queue = s.large
+	} else if !c.writes() {
+		queue = s.reads
+	}
+	if err := queue.Do(ctx, c, c.bytes()); err != nil {
+		return err
+	}
+	if errors.Is(c.err, sqldb.ErrNotCommitted) {
+		return fmt.Errorf("%w (%w)", c.err, store.ErrNotWritten)
+	}
+	return c.err
 }
 
 func (s *Store) runLarge(ctx context.Context, calls []*call) {

@@ -13,8 +13,12 @@ import (
 	"github.com/gqlonce/gqlonce/store/internal/batch"
 )
 
-// keptConns is one connection for bulky work, and one that small calls can then still count on.
-const keptConns = 2
+const (
+	// keptConns is one connection for bulky work, and one that small calls can then still count on.
+	keptConns = 2
+	// maxWriters is how many commits may be under way. With fewer, calls wait out each other's round trips.
+	maxWriters = 8
+)
 
 // Store is a [store.Store] on a SQL database. It deletes expired rows in the background until it is closed.
 type Store struct {
@@ -61,11 +65,7 @@ func New(ctx context.Context, db *sql.DB, dialect Dialect, opts ...Option) (*Sto
 	}
 
 	s := &Store{db: opened, dialect: dialect, bulk: make(chan struct{}, 1), swept: make(chan struct{})}
-	writers := keptConns
-	if dialect == SQLite {
-		writers = 1
-	}
-	s.reads, s.writes, s.large = batch.New(s.run, 1), batch.New(s.run, writers), batch.New(s.runLarge, 1)
+	s.reads, s.writes, s.large = batch.New(s.run, 1), batch.New(s.run, writers(db, dialect)), batch.New(s.runLarge, 1)
 
 	var life context.Context
 	life, s.stop = context.WithCancel(context.Background())
@@ -76,6 +76,17 @@ func New(ctx context.Context, db *sql.DB, dialect Dialect, opts ...Option) (*Sto
 		}
 	}()
 	return s, nil
+}
+
+// writers leaves half of a limited pool to the application.
+func writers(db *sql.DB, dialect Dialect) int {
+	if dialect == SQLite {
+		return 1
+	}
+	if limit := db.Stats().MaxOpenConnections; limit > 0 {
+		return min(limit/2, maxWriters)
+	}
+	return maxWriters
 }
 
 // Close stops the sweeping and gives back the connections that the store keeps. It leaves the database open.
