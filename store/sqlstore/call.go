@@ -57,6 +57,13 @@ type result struct {
 
 func (r *result) columns() []any { return []any{&r.outcome, &r.size, &r.value, &r.ttl} }
 
+func (r result) entry(id string) store.Entry {
+	if r.value == nil { // Some drivers read an empty value so, but it is still present.
+		r.value = []byte{}
+	}
+	return store.Entry{ID: id, Value: r.value, TTL: time.Duration(r.ttl) * time.Millisecond}
+}
+
 // The outcomes, as the statements spell them.
 const (
 	written = "written"
@@ -78,11 +85,11 @@ func (s *Store) do(ctx context.Context, c call) (store.Entry, error) {
 		case err != nil:
 			return store.Entry{}, err
 		case c.result.outcome == written:
-			return store.Entry{ID: c.id, Value: present(c.value), TTL: c.ttl}, nil
+			return result{value: c.value}.entry(c.id), nil
 		case c.result.outcome == absent:
 			return store.Entry{ID: c.id}, nil
 		case c.result.outcome == found && c.result.size <= c.limit():
-			return store.Entry{ID: c.id, Value: present(c.result.value), TTL: time.Duration(c.result.ttl) * time.Millisecond}, nil
+			return c.result.entry(c.id), nil
 		}
 		c.fetches = max(c.fetches, c.result.size)
 	}

@@ -115,14 +115,18 @@ func (s *Store) Get(ctx context.Context, id string) (store.Entry, error) {
 
 // Scan implements [store.Store].
 func (s *Store) Scan(ctx context.Context, cursor string, limit int) ([]store.Entry, string, error) {
-	var page []store.Entry
+	type row struct {
+		id string
+		result
+	}
+	var rows []row
 	err := s.inBulk(ctx, func() (err error) {
-		page, err = sqldb.Read(ctx, s.db, func(e *store.Entry) []any { return []any{&e.ID, &e.Value, &e.TTL} }, scanSQL, cursor, limit)
+		rows, err = sqldb.Read(ctx, s.db, func(r *row) []any { return []any{&r.id, &r.value, &r.ttl} }, scanSQL, cursor, limit)
 		return err
 	})
-	for i := range page {
-		page[i].Value, page[i].TTL = present(page[i].Value), page[i].TTL*time.Millisecond
-		cursor = page[i].ID
+	var page []store.Entry
+	for _, r := range rows {
+		page, cursor = append(page, r.entry(r.id)), r.id
 	}
 	if len(page) < limit {
 		cursor = ""
@@ -139,12 +143,4 @@ func (s *Store) inBulk(ctx context.Context, work func() error) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-}
-
-// present undoes the drivers' habit of reading an empty value as nil, which would mean that it is absent.
-func present(value []byte) []byte {
-	if value == nil {
-		return []byte{}
-	}
-	return value
 }
