@@ -14,8 +14,9 @@ const (
 	maxConns = 32
 	// maxBreaks is enough tries to get past every kept connection after a restart of the server.
 	maxBreaks = 3
-	// fetchGrace lets a connection finish opening after its caller has found another, so that it is not wasted.
-	fetchGrace = 2 * time.Second
+	// grace lets a connection finish opening, or finish a statement, after its caller has gone. To interrupt it
+	// would close it, and the pool may have no other.
+	grace = 2 * time.Second
 	// fillTimeout ends a wait for a replacement. The next call starts another.
 	fillTimeout = 30 * time.Second
 	closeWait   = time.Second
@@ -76,7 +77,7 @@ func (s *conns) take(ctx context.Context) (*conn, error) {
 	}
 
 	fetching, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer func() { time.AfterFunc(fetchGrace, cancel) }()
+	defer func() { time.AfterFunc(grace, cancel) }()
 	fetched, failed, gone := make(chan *conn), make(chan error, 1), make(chan struct{})
 	defer close(gone)
 	for room := s.open; ; {

@@ -12,7 +12,8 @@ const cleanTimeout = 2 * time.Second
 
 // Tx runs the statements of one call. They are written as [Dialect.SQL] describes.
 type Tx struct {
-	ctx     context.Context
+	caller  context.Context
+	ctx     context.Context // for statements, which outlast the caller
 	conn    *sql.Conn
 	dialect Dialect
 	// prepared holds statements that are closed before the transaction ends. If it is nil, the driver has its way.
@@ -110,10 +111,10 @@ func (t *Tx) clean(text string) bool {
 	return err == nil
 }
 
-// finish runs f in the transaction that has begun, and commits it unless ctx has ended.
-func (t *Tx) finish(ctx context.Context, f func(*Tx) error) (o outcome) {
+// finish runs f in the transaction that has begun, and commits it unless the caller has gone.
+func (t *Tx) finish(f func(*Tx) error) (o outcome) {
 	if o.err = t.run(f); o.err == nil {
-		o.err = ctx.Err()
+		o.err = t.caller.Err()
 	}
 	if o.err == nil {
 		o.err = t.send("COMMIT")
@@ -124,10 +125,15 @@ func (t *Tx) finish(ctx context.Context, f func(*Tx) error) (o outcome) {
 }
 
 func (d *DB) transact(ctx context.Context, conn *sql.Conn, writes bool, f func(*Tx) error) outcome {
-	t := &Tx{ctx: ctx, conn: conn, dialect: d.config.Dialect}
-	if t.dialect == SQLite {
+	t := &Tx{caller: ctx, ctx: context.WithoutCancel(ctx), conn: conn, dialect: d.config.Dialect}
+	if t.dialect == SQLite { // Its statements are short, and watching a context would cost a goroutine for each.
 		return t.onSQLite(writes, f)
 	}
+	var interrupt context.CancelFunc
+	t.ctx, interrupt = context.WithCancel(t.ctx)
+	defer interrupt()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, interrupt) })()
+
 	// A driver that names no statement sends it in two steps. Outside a transaction a pooler may give the second
 	// to another session, which would run someone else's statement with our values.
 	if writes || !d.named.Load() || d.pooled.Load() || d.strict.Load() {
@@ -148,24 +154,22 @@ func (t *Tx) onPostgreSQL(pooled bool, f func(*Tx) error) outcome {
 	}
 	// A snapshot would hide what a lock's last holder wrote, hence read committed.
 	begin := "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT " + durable
-	if deadline, ok := t.ctx.Deadline(); ok {
+	if deadline, ok := t.caller.Deadline(); ok {
 		// If this process freezes or is cut off, the server frees its locks once nobody can be waiting for the result.
-		patience := min(max(time.Until(deadline), 0), time.Hour) + time.Second
+		patience := min(max(time.Until(deadline), 0), time.Hour) + grace
 		begin += fmt.Sprintf(", set_config('idle_in_transaction_session_timeout', '%d', true)", patience.Milliseconds())
 	}
 	if err := t.send(begin); err != nil {
 		return outcome{err: err, broken: true}
 	}
-	return t.finish(t.ctx, f)
+	return t.finish(f)
 }
 
 // extra is SQLite's strongest synchronous setting. With a rollback journal, FULL can still lose the last commit.
 const extra = 3
 
 func (t *Tx) onSQLite(writes bool, f func(*Tx) error) (o outcome) {
-	// Statements are short, and watching the context would cost a goroutine for each.
-	ctx := t.ctx
-	t.ctx, t.prepared = context.WithoutCancel(ctx), map[string]*sql.Stmt{}
+	t.prepared = map[string]*sql.Stmt{}
 	if !writes {
 		return outcome{err: t.run(f)}
 	}
@@ -185,5 +189,5 @@ func (t *Tx) onSQLite(writes bool, f func(*Tx) error) (o outcome) {
 	if o.err != nil {
 		return o
 	}
-	return t.finish(ctx, f)
+	return t.finish(f)
 }

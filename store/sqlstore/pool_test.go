@@ -108,3 +108,33 @@ func TestStoresLeaveTheApplicationAConnectionAndGiveTheirsBack(t *testing.T) {
 	_, err = sqlstore.New(t.Context(), db, sqlstore.PostgreSQL)
 	require.ErrorContains(t, err, "SetMaxOpenConns to at least 4")
 }
+
+func TestACallThatIsGivenUpDoesNotCostTheStoreItsConnection(t *testing.T) {
+	url := testserver.Postgres(t)
+	db, admin := sharedPool(t, url, 2), open(t, "pgx", url)
+	s, err := sqlstore.New(t.Context(), db, sqlstore.PostgreSQL, sqlstore.WithoutSweep())
+	require.NoError(t, err)
+	defer s.Close()
+	defer exhaust(t, db)()
+	stall, err := admin.Begin()
+	require.NoError(t, err)
+	_, err = stall.Exec(`LOCK TABLE gqlonce_records`)
+	require.NoError(t, err)
+
+	brief, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	_, err = s.Get(brief, "key")
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+	// One of the application's transactions is waiting for a place in the pool, and would take the store's.
+	require.Never(t, func() bool {
+		var begun int
+		_ = admin.QueryRow(`SELECT count(*) FROM pg_stat_activity WHERE query = 'begin' AND state = 'idle in transaction'`).Scan(&begun)
+		return begun > 1
+	}, 300*time.Millisecond, 20*time.Millisecond)
+	require.NoError(t, stall.Rollback())
+
+	patient, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+	defer cancel()
+	_, err = s.Get(patient, "key")
+	require.NoError(t, err)
+}
