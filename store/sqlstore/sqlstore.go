@@ -13,8 +13,12 @@ import (
 	"github.com/gqlonce/gqlonce/store/internal/batch"
 )
 
-// keptConns is one connection for bulky work, and one that small calls can then still count on.
-const keptConns = 2
+const (
+	// keptConns is one connection for bulky work, and one that small calls can then still count on.
+	keptConns = 2
+	// maxWriters is how many commits may be under way. With fewer, calls wait out each other's round trips.
+	maxWriters = 8
+)
 
 // Store is a [store.Store] on a SQL database. It deletes expired rows in the background until it is closed.
 type Store struct {
@@ -61,11 +65,7 @@ func New(ctx context.Context, db *sql.DB, dialect Dialect, opts ...Option) (*Sto
 	}
 
 	s := &Store{db: opened, dialect: dialect, bulk: make(chan struct{}, 1), swept: make(chan struct{})}
-	writers := keptConns
-	if dialect == SQLite {
-		writers = 1
-	}
-	s.reads, s.writes, s.large = batch.New(s.run, 1), batch.New(s.run, writers), batch.New(s.runLarge, 1)
+	s.reads, s.writes, s.large = batch.New(s.run, 1), batch.New(s.run, writers(db, dialect)), batch.New(s.runLarge, 1)
 
 	var life context.Context
 	life, s.stop = context.WithCancel(context.Background())
@@ -76,6 +76,17 @@ func New(ctx context.Context, db *sql.DB, dialect Dialect, opts ...Option) (*Sto
 		}
 	}()
 	return s, nil
+}
+
+// writers leaves half of a limited pool to the application.
+func writers(db *sql.DB, dialect Dialect) int {
+	if dialect == SQLite {
+		return 1
+	}
+	if limit := db.Stats().MaxOpenConnections; limit > 0 {
+		return min(limit/2, maxWriters)
+	}
+	return maxWriters
 }
 
 // Close stops the sweeping and gives back the connections that the store keeps. It leaves the database open.
@@ -104,14 +115,18 @@ func (s *Store) Get(ctx context.Context, id string) (store.Entry, error) {
 
 // Scan implements [store.Store].
 func (s *Store) Scan(ctx context.Context, cursor string, limit int) ([]store.Entry, string, error) {
-	var page []store.Entry
+	type row struct {
+		id string
+		result
+	}
+	var rows []row
 	err := s.inBulk(ctx, func() (err error) {
-		page, err = sqldb.Read(ctx, s.db, func(e *store.Entry) []any { return []any{&e.ID, &e.Value, &e.TTL} }, scanSQL, cursor, limit)
+		rows, err = sqldb.Read(ctx, s.db, func(r *row) []any { return []any{&r.id, &r.value, &r.ttl} }, scanSQL, cursor, limit)
 		return err
 	})
-	for i := range page {
-		page[i].Value, page[i].TTL = present(page[i].Value), page[i].TTL*time.Millisecond
-		cursor = page[i].ID
+	var page []store.Entry
+	for _, r := range rows {
+		page, cursor = append(page, r.entry(r.id)), r.id
 	}
 	if len(page) < limit {
 		cursor = ""
@@ -128,12 +143,4 @@ func (s *Store) inBulk(ctx context.Context, work func() error) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-}
-
-// present undoes the drivers' habit of reading an empty value as nil, which would mean that it is absent.
-func present(value []byte) []byte {
-	if value == nil {
-		return []byte{}
-	}
-	return value
 }
