@@ -29,8 +29,7 @@ type Store struct {
 	reads, writes, large *batch.Queue[*call]
 	bulk                 chan struct{} // held during a large call, a scan or a sweep
 
-	stop  context.CancelFunc
-	swept chan struct{}
+	stopSweep func()
 }
 
 var _ store.Store = (*Store)(nil)
@@ -64,35 +63,27 @@ func New(ctx context.Context, db *sql.DB, dialect Dialect, opts ...Option) (*Sto
 		return nil, err
 	}
 
-	s := &Store{db: opened, dialect: dialect, bulk: make(chan struct{}, 1), swept: make(chan struct{})}
+	s := &Store{db: opened, dialect: dialect, bulk: make(chan struct{}, 1)}
 	s.reads, s.writes, s.large = batch.New(s.run, 1), batch.New(s.run, writers(db, dialect)), batch.New(s.runLarge, 1)
 
-	var life context.Context
-	life, s.stop = context.WithCancel(context.Background())
-	go func() {
-		defer close(s.swept)
-		if !o.withoutSweep {
-			s.sweepUntil(life)
-		}
-	}()
+	if s.stopSweep = func() {}; !o.withoutSweep {
+		s.stopSweep = sqldb.Sweep(s.sweep)
+	}
 	return s, nil
 }
 
-// writers leaves half of a limited pool to the application.
-func writers(db *sql.DB, dialect Dialect) int {
-	if dialect == SQLite {
-		return 1
-	}
-	if limit := db.Stats().MaxOpenConnections; limit > 0 {
-		return min(limit/2, maxWriters)
-	}
-	return maxWriters
+// sweep deletes some expired rows, which reads ignore anyway.
+func (s *Store) sweep(ctx context.Context) (rows int, err error) {
+	err = s.inBulk(ctx, func() error {
+		rows, err = s.db.Change(ctx, sweepSQL, sqldb.SweepRows)
+		return err
+	})
+	return rows, err
 }
 
 // Close stops the sweeping and gives back the connections that the store keeps. It leaves the database open.
 func (s *Store) Close() {
-	s.stop()
-	<-s.swept
+	s.stopSweep()
 	s.db.Close()
 }
 
