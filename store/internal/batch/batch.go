@@ -8,6 +8,7 @@ package batch
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,9 +22,11 @@ const (
 	// tripPerLane is how much of a round trip earns one lane.
 	tripPerLane = 100 * time.Microsecond
 
-	// These bound what waits for a stalled store.
+	// These bound what waits for a stalled store. A claim or a renewal is tiny, and is bounded by the count alone,
+	// so that a queue that answers have filled does not turn it away.
 	maxQueuedCalls = 16384
-	maxQueuedBytes = 256 << 20
+	maxQueuedBytes = 16 << 20
+	tinyBytes      = 512
 )
 
 // ErrFull refuses a call past the queue's bounds.
@@ -42,12 +45,19 @@ type Queue[T any] struct {
 	bytes   int
 }
 
-// group is the calls of one batch.
+// group is the calls of one batch. The queue's lock guards it until it is taken, and from then on it does not change.
 type group[T any] struct {
-	ctx   context.Context // the newest call's, which ends last
-	calls []T
+	seats        []seat[T]
+	calls, bytes int // of the seats that are not empty
+	taken        bool
+	done         chan struct{}
+}
+
+// seat holds a waiting call. It is emptied if the caller gives up before the group is taken.
+type seat[T any] struct {
+	ctx   context.Context
+	call  T
 	bytes int
-	done  chan struct{}
 }
 
 // New returns a queue that hands batches to run, up to maxLanes at a time.
@@ -56,8 +66,12 @@ func New[T any](run func(ctx context.Context, calls []T), maxLanes int) *Queue[T
 	return &Queue[T]{run: run, maxLanes: maxLanes}
 }
 
-// Do returns nil once call has run. After an error it may still run, so its results must not be read.
+// Do returns nil once call has run. After [store.ErrNotWritten] it never will, and the queue no longer holds it.
+// After any other error it may still be running, so its results must not be read.
 func (q *Queue[T]) Do(ctx context.Context, call T, bytes int) error {
+	if ctx.Err() != nil {
+		return unsent(ctx)
+	}
 	q.mu.Lock()
 	if q.busy == 0 || q.busy < min(int(q.trip/tripPerLane), q.maxLanes) {
 		q.busy++
@@ -66,27 +80,57 @@ func (q *Queue[T]) Do(ctx context.Context, call T, bytes int) error {
 		q.run(ctx, []T{call})
 		return nil
 	}
-	if q.calls >= maxQueuedCalls || q.bytes >= maxQueuedBytes {
+	if q.calls >= maxQueuedCalls || q.bytes >= maxQueuedBytes && bytes > tinyBytes {
 		q.mu.Unlock()
 		return ErrFull
 	}
 	g := q.open()
-	g.ctx, g.calls, g.bytes = ctx, append(g.calls, call), g.bytes+bytes
-	q.calls, q.bytes = q.calls+1, q.bytes+bytes
+	i := len(g.seats)
+	g.seats = append(g.seats, seat[T]{ctx, call, bytes})
+	q.count(g, 1, bytes)
 	q.mu.Unlock()
 
+	var err error
 	select {
 	case <-g.done:
-		return nil
 	case <-ctx.Done():
-		return ctx.Err()
+		err = ctx.Err()
+		if q.withdraw(g, i) {
+			return unsent(ctx)
+		}
 	}
+	if g.seats[i].ctx == nil {
+		return unsent(ctx)
+	}
+	return err
+}
+
+func unsent(ctx context.Context) error { return fmt.Errorf("%w (%w)", ctx.Err(), store.ErrNotWritten) }
+
+func (q *Queue[T]) count(g *group[T], calls, bytes int) {
+	g.calls, g.bytes = g.calls+calls, g.bytes+bytes
+	q.calls, q.bytes = q.calls+calls, q.bytes+bytes
+}
+
+// withdraw empties a seat, and reports whether it was in time to.
+func (q *Queue[T]) withdraw(g *group[T], i int) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if g.taken {
+		return false
+	}
+	q.count(g, -1, -g.seats[i].bytes)
+	g.seats[i] = seat[T]{}
+	if g.calls == 0 {
+		q.waiting = slices.DeleteFunc(q.waiting, func(other *group[T]) bool { return other == g })
+	}
+	return true
 }
 
 // open returns the group that takes new calls.
 func (q *Queue[T]) open() *group[T] {
 	if n := len(q.waiting); n > 0 {
-		if g := q.waiting[n-1]; len(g.calls) < maxBatchCalls && g.bytes < maxBatchBytes {
+		if g := q.waiting[n-1]; len(g.seats) < maxBatchCalls && g.bytes < maxBatchBytes {
 			return g
 		}
 	}
@@ -118,14 +162,33 @@ func (q *Queue[T]) handOver(began time.Time) {
 
 func (q *Queue[T]) runGroup(g *group[T]) {
 	defer close(g.done)
-	// One caller's cancellation must not fail the others, so only the deadline carries over.
+	var (
+		calls   = make([]T, 0, len(g.seats))
+		latest  time.Time
+		endless bool
+	)
+	for _, s := range g.seats {
+		if s.ctx == nil {
+			continue
+		}
+		calls = append(calls, s.call)
+		if deadline, ok := s.ctx.Deadline(); !ok {
+			endless = true
+		} else if deadline.After(latest) {
+			latest = deadline
+		}
+	}
+	if len(calls) == 0 {
+		return
+	}
+	// One caller's cancellation or haste must not fail the others, so only the latest deadline carries over.
 	ctx := context.Background()
-	if deadline, ok := g.ctx.Deadline(); ok {
+	if !endless {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, deadline)
+		ctx, cancel = context.WithDeadline(ctx, latest)
 		defer cancel()
 	}
-	q.run(ctx, g.calls)
+	q.run(ctx, calls)
 }
 
 // next takes the oldest group, or frees the lane if there is none.
@@ -138,6 +201,12 @@ func (q *Queue[T]) next() *group[T] {
 	}
 	g := q.waiting[0]
 	q.waiting[0], q.waiting = nil, q.waiting[1:]
-	q.calls, q.bytes = q.calls-len(g.calls), q.bytes-g.bytes
+	q.count(g, -g.calls, -g.bytes)
+	g.taken = true
+	for i, s := range g.seats {
+		if s.ctx != nil && s.ctx.Err() != nil { // Its caller has given up, and has not yet woken to withdraw it.
+			g.seats[i] = seat[T]{}
+		}
+	}
 	return g
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gqlonce/gqlonce/internal/testmem"
 	"github.com/gqlonce/gqlonce/store"
 	"github.com/gqlonce/gqlonce/store/internal/batch"
 )
@@ -45,25 +44,81 @@ func TestCallsThatArriveDuringABatchShareTheNext(t *testing.T) {
 }
 
 func TestQueueOfAStalledStoreIsBounded(t *testing.T) {
-	for size, admitted := range map[int]int{1: 16384, 4 << 20: 64} {
+	for size, admitted := range map[int]int{1: 16384, 64 << 10: 256} {
 		synctest.Test(t, func(t *testing.T) {
 			q, resume := stalled(t)
-			gone, cancel := context.WithCancel(t.Context())
-			cancel()
-			testmem.Cap(t, 2, func() {
-				for n := range admitted {
-					if err := q.Do(gone, n, size); err != context.Canceled { //nolint:errorlint // It is not wrapped.
-						t.Fatal(err)
-					}
-				}
-			})
-			began := time.Now()
-			require.ErrorIs(t, q.Do(t.Context(), 0, size), store.ErrNotWritten)
-			assert.Zero(t, time.Since(began))
+			for n := range admitted {
+				go func() { assert.NoError(t, q.Do(t.Context(), n, size)) }()
+			}
+			synctest.Wait()
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			assert.ErrorIs(t, q.Do(ctx, 0, size), batch.ErrFull)
 			resume()
 			require.NoError(t, q.Do(t.Context(), 0, size))
 		})
 	}
+}
+
+func TestQueueThatAnswersHaveFilledTakesAClaim(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q, resume := stalled(t)
+		for _, size := range []int{256 << 20, 200} {
+			go func() { assert.NoError(t, q.Do(t.Context(), 0, size)) }()
+			synctest.Wait()
+		}
+		assert.Equal(t, []int{1, 1, 1}, resume())
+	})
+}
+
+func TestCallWhoseCallerGaveUpIsNotSentAndFreesItsRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q, resume := stalled(t)
+		go func() { assert.NoError(t, q.Do(t.Context(), 0, 1)) }()
+		for n := range 20_000 {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			err := q.Do(ctx, n, 64<<10)
+			cancel()
+			if !assert.ErrorIs(t, err, context.DeadlineExceeded) || !assert.ErrorIs(t, err, store.ErrNotWritten) {
+				break
+			}
+		}
+		assert.Equal(t, []int{1, 1}, resume())
+	})
+}
+
+func TestCallThatIsRunningIsNotReportedAsUnsent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := batch.New(func(context.Context, []int) { time.Sleep(2 * time.Second) }, 1)
+		go func() { assert.NoError(t, q.Do(t.Context(), 0, 0)) }()
+		synctest.Wait()
+		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+		defer cancel()
+		err := q.Do(ctx, 1, 0)
+		assert.ErrorIs(t, err, context.DeadlineExceeded)
+		assert.NotErrorIs(t, err, store.ErrNotWritten)
+		time.Sleep(time.Minute)
+	})
+}
+
+func TestBatchHasTheLatestDeadlineOfItsCalls(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		var deadline time.Time
+		q := batch.New(func(ctx context.Context, _ []int) {
+			deadline, _ = ctx.Deadline()
+			time.Sleep(time.Second)
+		}, 1)
+		var all sync.WaitGroup
+		for _, patience := range []time.Duration{time.Minute, time.Hour, time.Minute} {
+			ctx, cancel := context.WithTimeout(t.Context(), patience)
+			defer cancel()
+			all.Go(func() { assert.NoError(t, q.Do(ctx, 0, 0)) })
+			synctest.Wait()
+		}
+		all.Wait()
+		assert.Equal(t, time.Hour, deadline.Sub(began))
+	})
 }
 
 func TestDistantStoreGetsSeveralLanes(t *testing.T) {
