@@ -6,16 +6,44 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
 
-// Proxy relays TCP connections to a server, counts round trips, and can lose a chosen reply.
+// Proxy relays TCP connections to a server, counts round trips, and can lose a chosen reply or limit the bandwidth.
 type Proxy struct {
 	Addr string
 
 	trips  atomic.Int64
 	losing atomic.Pointer[[]byte]
+
+	requests, replies wire
+}
+
+// wire is one direction of a link, on which all connections take turns.
+type wire struct {
+	mu   sync.Mutex // guards the fields below
+	rate int        // in bytes a second, or 0 for no limit
+	free time.Time  // when the last of the bytes that it has taken will have crossed
+}
+
+// carry returns once n more bytes have crossed.
+func (w *wire) carry(n int) {
+	// A sleep overshoots, so a sender may make up for this much lost time.
+	const slack = 5 * time.Millisecond
+	w.mu.Lock()
+	if w.rate == 0 {
+		w.mu.Unlock()
+		return
+	}
+	if earliest := time.Now().Add(-slack); w.free.Before(earliest) {
+		w.free = earliest
+	}
+	w.free = w.free.Add(time.Duration(n) * time.Second / time.Duration(w.rate))
+	crossed := w.free
+	w.mu.Unlock()
+	time.Sleep(time.Until(crossed))
 }
 
 // NewProxy starts a proxy in front of target.
@@ -46,6 +74,15 @@ func (p *Proxy) LoseReplyTo(text string) { p.losing.Store(new([]byte(text))) }
 // Armed reports whether a reply is still to be lost.
 func (p *Proxy) Armed() bool { return p.losing.Load() != nil }
 
+// Throttle limits each direction to bytesPerSecond, which all connections share. Zero lifts the limit.
+func (p *Proxy) Throttle(bytesPerSecond int) {
+	for _, w := range []*wire{&p.requests, &p.replies} {
+		w.mu.Lock()
+		w.rate = bytesPerSecond
+		w.mu.Unlock()
+	}
+}
+
 func (p *Proxy) relay(client net.Conn, target string) {
 	defer client.Close()
 	server, err := net.Dial("tcp", target)
@@ -54,7 +91,7 @@ func (p *Proxy) relay(client net.Conn, target string) {
 	}
 	var asking, doomed atomic.Bool
 	var both sync.WaitGroup
-	pump := func(from, to net.Conn, pass func([]byte) bool) {
+	pump := func(from, to net.Conn, over *wire, pass func([]byte) bool) {
 		defer from.Close()
 		defer to.Close()
 		for buffer := make([]byte, 64<<10); ; {
@@ -62,11 +99,14 @@ func (p *Proxy) relay(client net.Conn, target string) {
 			if err != nil || !pass(buffer[:n]) {
 				return
 			}
-			_, _ = to.Write(buffer[:n])
+			over.carry(n)
+			if _, err := to.Write(buffer[:n]); err != nil {
+				return
+			}
 		}
 	}
 	both.Go(func() {
-		pump(client, server, func(request []byte) bool {
+		pump(client, server, &p.requests, func(request []byte) bool {
 			if !asking.Swap(true) {
 				p.trips.Add(1)
 			}
@@ -76,7 +116,7 @@ func (p *Proxy) relay(client net.Conn, target string) {
 			return true
 		})
 	})
-	pump(server, client, func([]byte) bool {
+	pump(server, client, &p.replies, func([]byte) bool {
 		asking.Store(false)
 		return !doomed.Load()
 	})

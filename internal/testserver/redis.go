@@ -28,9 +28,19 @@ type RedisServer struct {
 	args []string
 }
 
-// Redis starts a server without persistence; args, such as "--appendonly", "yes", override that.
+// durable has each write synced to an append-only file. The file is never rewritten by itself,
+// because the child process that does so would outlive a killed server.
+var durable = []string{"--save", "", "--appendonly", "yes", "--appendfsync", "always", "--auto-aof-rewrite-percentage", "0"}
+
+// Redis starts a server that the store accepts; args, such as "--appendonly", "no", override its settings.
 // REDIS_SERVER names another program to run, such as valkey-server.
 func Redis(t testing.TB, args ...string) *RedisServer {
+	t.Helper()
+	return StockRedis(t, slices.Concat(durable, args)...)
+}
+
+// StockRedis starts a server with Redis's own defaults, which the store refuses, and with args.
+func StockRedis(t testing.TB, args ...string) *RedisServer {
 	t.Helper()
 	return startRedis(t, nil, args)
 }
@@ -41,7 +51,7 @@ func startRedis(t testing.TB, first, args []string) *RedisServer {
 	s := &RedisServer{
 		Addr: "127.0.0.1:" + port,
 		t:    t,
-		args: slices.Concat(first, []string{"--bind", "127.0.0.1", "--port", port, "--dir", t.TempDir(), "--save", ""}, args),
+		args: slices.Concat(first, []string{"--bind", "127.0.0.1", "--port", port, "--dir", t.TempDir()}, args),
 	}
 	s.Restart()
 	return s
