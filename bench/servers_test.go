@@ -89,7 +89,7 @@ func (s server) answer(count, lines int) func(int64, []byte) bool {
 const elsewhere = ", answered by another instance"
 
 func TestServers(t *testing.T) {
-	program, store := buildServer(t), testserver.Redis(t)
+	program, store := buildServer(t), unsaved(t)
 	servers := map[string]server{}
 	var stacks, replayers []string
 	for _, name := range []string{stack.Unguarded, stack.Fiber, stack.FiberPipelined, stack.Textbook, stack.GraphQL, stack.HTTP} {

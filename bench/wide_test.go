@@ -23,7 +23,6 @@ import (
 	"github.com/gqlonce/gqlonce/bench/graph"
 	"github.com/gqlonce/gqlonce/bench/stack"
 	"github.com/gqlonce/gqlonce/directives"
-	"github.com/gqlonce/gqlonce/internal/testserver"
 )
 
 // call makes one request in this process, and fails unless it gets data and no errors.
@@ -63,7 +62,7 @@ func manyOrders(field string, n int) string {
 }
 
 func TestLargeRequests(t *testing.T) {
-	server, resolver := testserver.Redis(t), &graph.Resolver{}
+	server, resolver := unsaved(t), &graph.Resolver{}
 	records := onRedis(t, server.Client())
 	names, handlers := []string{stack.Unguarded, stack.GraphQL, stack.HTTP}, map[string]http.Handler{}
 	for _, name := range names {
@@ -138,7 +137,7 @@ func distant(t *testing.T, addr string) string {
 }
 
 func TestDistantStore(t *testing.T) {
-	program, store := buildServer(t), testserver.Redis(t)
+	program, store := buildServer(t), unsaved(t)
 	far := distant(t, store.Addr)
 	names, servers := []string{stack.Unguarded, stack.Fiber, stack.FiberPipelined, stack.GraphQL}, map[string]server{}
 	for _, name := range names {
@@ -152,7 +151,7 @@ func TestDistantStore(t *testing.T) {
 }
 
 func TestCallsWithoutAKey(t *testing.T) {
-	program, store := buildServer(t), testserver.Redis(t)
+	program, store := buildServer(t), unsaved(t)
 	admin := store.Client()
 	// instructions returns what one call costs: the difference between a long run and a short one.
 	instructions := func(name, field string) float64 {

@@ -11,7 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gqlonce/gqlonce/drill/internal/app"
 	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/store/redisstore"
 )
 
 var (
@@ -68,6 +70,24 @@ func assertExercised(t *testing.T, report *Report) {
 	assert.Positive(t, report.Refusals[guard.CodeUnavailable])
 	if !report.Config.Setup.plain {
 		assert.Positive(t, report.UnknownKeys)
+	}
+}
+
+func TestSetUpsThatLoseKeysStartOnlyByTheOverride(t *testing.T) {
+	for _, setup := range Setups {
+		if setup.plain { // It has no store.
+			continue
+		}
+		t.Run(setup.Name, func(t *testing.T) {
+			client, config := startRedis(t, setup).primary.admin, app.Config{WithoutReplicaWait: setup.withoutReplicaWait}
+			_, err := app.OpenStore(t.Context(), config, client)
+			if !setup.Safe {
+				require.ErrorIs(t, err, redisstore.ErrForgets)
+				config.AllowDataLoss = true
+				_, err = app.OpenStore(t.Context(), config, client)
+			}
+			require.NoError(t, err)
+		})
 	}
 }
 

@@ -41,7 +41,7 @@ type redisGroup struct {
 }
 
 func startRedis(t *testing.T, setup Setup) *redisGroup {
-	args := []string{"--repl-diskless-sync-delay", "0", "--repl-ping-replica-period", "1"}
+	args := []string{"--save", "", "--repl-diskless-sync-delay", "0", "--repl-ping-replica-period", "1"}
 	if setup.fsync != "" {
 		args = append(args, "--appendonly", "yes", "--appendfsync", setup.fsync)
 	}
@@ -49,7 +49,7 @@ func startRedis(t *testing.T, setup Setup) *redisGroup {
 		args = append(args, "--auto-aof-rewrite-percentage", "0")
 	}
 	start := func() *redisNode {
-		s := testserver.Redis(t, args...)
+		s := testserver.StockRedis(t, args...)
 		return &redisNode{s, s.Client()}
 	}
 	g := &redisGroup{t: t, setup: setup, primary: start()}

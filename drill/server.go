@@ -59,7 +59,7 @@ type server struct {
 func startServer(t *testing.T, index int, toRedis *link, ledger string, setup Setup) *server {
 	s := &server{t: t, link: toRedis, config: app.Config{
 		Server: index, Addr: freeAddr(t), Redis: toRedis.addr, Ledger: ledger,
-		Plain: setup.plain, WithoutReplicaWait: setup.withoutReplicaWait,
+		Plain: setup.plain, WithoutReplicaWait: setup.withoutReplicaWait, AllowDataLoss: !setup.Safe,
 	}}
 	s.calls, s.cancel = context.WithCancel(t.Context())
 	s.start()

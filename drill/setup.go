@@ -3,7 +3,7 @@ package drill
 // Setup is a way to run Redis, and the guard in front of it.
 type Setup struct {
 	Name string
-	// Safe says that the guarantee must hold. The other set-ups are run to count what they lose.
+	// Safe says that the guarantee must hold. The other set-ups are run with AllowDataLoss, to count what they lose.
 	Safe bool
 
 	fsync              string // the appendfsync setting, or empty for no persistence

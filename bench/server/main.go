@@ -45,7 +45,7 @@ func main() {
 
 func run() error {
 	client, resolver := redis.NewClient(&redis.Options{Addr: *redisAddr}), &graph.Resolver{}
-	records, err := redisstore.New(context.Background(), client)
+	records, err := redisstore.New(context.Background(), client, redisstore.AllowDataLoss())
 	if err != nil {
 		return err
 	}

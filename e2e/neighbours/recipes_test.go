@@ -16,7 +16,6 @@ import (
 	"github.com/gqlonce/gqlonce/e2e/harness"
 	"github.com/gqlonce/gqlonce/e2e/neighbours/shop"
 	"github.com/gqlonce/gqlonce/middleware"
-	"github.com/gqlonce/gqlonce/store/redisstore"
 )
 
 func TestAGuestsCheckoutIsReplayedAfterSigningInAndToNobodyElse(t *testing.T) {
@@ -137,27 +136,4 @@ func TestThePodsGracePeriodCoversItsHookTheDrainAndTheSettling(t *testing.T) {
 	hook, err := time.ParseDuration(pod.Containers[0].Lifecycle.PreStop.Exec.Command[1] + "s")
 	require.NoError(t, err)
 	require.Greater(t, time.Duration(pod.Grace)*time.Second, hook+shop.DrainTime+shop.SettleTime)
-}
-
-// managed starts a Redis as vendors set theirs up: with a memory limit and no CONFIG.
-func managed(t *testing.T, policy string) *app {
-	a := newApp(t, "--rename-command", "CONFIG", "", "--maxmemory", "64mb", "--maxmemory-policy", policy)
-	require.ErrorContains(t, a.redis.Client().ConfigGet(t.Context(), "maxmemory").Err(), "unknown command")
-	return a
-}
-
-func TestAManagedRedisWithTheVendorsUsualPolicyIsRefusedWithTheCure(t *testing.T) {
-	_, err := managed(t, "volatile-lru").records()
-	require.ErrorIs(t, err, redisstore.ErrEvicts)
-	require.ErrorContains(t, err, "set maxmemory-policy to noeviction")
-}
-
-func TestAManagedRedisThatNeverEvictsServesAUserWithOnlyTheListedCommands(t *testing.T) {
-	a := managed(t, "noeviction")
-	const rules = `~gqlonce:* +set +get +mget +pttl +eval +evalsha +info +wait +scan`
-	require.NoError(t, a.redis.Client().ACLSetUser(t.Context(), "default", strings.Fields("-@all resetkeys "+rules)...).Err())
-
-	first := a.serve().send(orderCreate("k", 1))
-	requireData(t, firstOrder, first)
-	requireReplay(t, first, a.serve().send(orderCreate("k", 1)))
 }

@@ -50,7 +50,7 @@ func TestComposeReplicasReplayEachOthersAnswers(t *testing.T) {
 	postgres, err := url.Parse(testserver.Postgres(t))
 	require.NoError(t, err)
 	local := strings.NewReplacer(
-		"@redis:6379", "@"+testserver.Redis(t, services["redis"].Command[1:]...).Addr,
+		"@redis:6379", "@"+testserver.StockRedis(t, services["redis"].Command[1:]...).Addr,
 		"@postgres:5432", "@"+postgres.Host,
 		"@rabbitmq:5672", "@"+broker.Addr,
 	)

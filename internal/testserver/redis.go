@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
+	"github.com/stretchr/testify/require"
 )
 
 // Tests stop servers on purpose, and go-redis would log every failed dial.
@@ -40,9 +42,12 @@ func Redis(t testing.TB, args ...string) *RedisServer {
 }
 
 // StockRedis starts a server with Redis's own defaults, which the store refuses, and with args.
+// It has an empty configuration file, so that CONFIG REWRITE works.
 func StockRedis(t testing.TB, args ...string) *RedisServer {
 	t.Helper()
-	return startRedis(t, nil, args)
+	config := filepath.Join(t.TempDir(), "redis.conf")
+	require.NoError(t, os.WriteFile(config, nil, 0o600))
+	return startRedis(t, []string{config}, args)
 }
 
 func startRedis(t testing.TB, first, args []string) *RedisServer {

@@ -73,6 +73,6 @@ func (n *node) sibling(addr string) (other *node, done func()) {
 	settings.Addr, settings.MinIdleConns, settings.PushNotificationProcessor = addr, 0, nil
 	client := redis.NewClient(&settings)
 	other = newNode(client, n.options, true)
-	other.warned = true
+	other.warned, other.largeWrites, other.largeReads = true, n.largeWrites, n.largeReads
 	return other, func() { _ = client.Close() }
 }

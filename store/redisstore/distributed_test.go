@@ -2,9 +2,11 @@ package redisstore_test
 
 import (
 	"context"
+	"net"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -146,21 +148,24 @@ func TestServerThatRefusesKeysOfSeveralSlotsInOneScript(t *testing.T) {
 
 func TestClaimThatNoReplicaConfirmsIsRefused(t *testing.T) {
 	t.Parallel()
-	servers := testserver.Replicated(t, 1)
+	// However slow the machine, the primary must not drop its stalled replica by itself.
+	servers := testserver.Replicated(t, 1, "--appendfsync", "everysec", "--repl-timeout", "3600")
 	proxy := testserver.NewProxy(t, servers[0].Addr)
 	s := open(t, connect(t, &redis.Options{Addr: proxy.Addr}))
-	before := proxy.RoundTrips()
-	require.NoError(t, create(t, s, "confirmed"))
-	assert.Equal(t, 1, proxy.RoundTrips()-before)
+	eventually(t, func() bool {
+		before := proxy.RoundTrips()
+		return create(t, s, "confirmed") == nil && proxy.RoundTrips()-before == 1
+	})
 	assert.Equal(t, "claim", servers[1].Client().Get(t.Context(), "gqlonce:confirmed").Val())
 
-	servers[1].Signal(syscall.SIGSTOP)
+	stall(t, servers[1])
 	err := create(t, s, "unconfirmed")
 	require.ErrorContains(t, err, "no replica confirmed")
 	require.NotErrorIs(t, err, store.ErrNotWritten)
 	_, err = s.Swap(t.Context(), "confirmed", claim, answer, time.Hour)
 	require.ErrorContains(t, err, "no replica confirmed")
-	require.NoError(t, create(t, open(t, servers[0].Client(), redisstore.WithoutReplicaWait()), "reckless"))
+	reckless := open(t, servers[0].Client(), redisstore.WithoutReplicaWait(), redisstore.AllowDataLoss())
+	require.NoError(t, create(t, reckless, "reckless"))
 
 	// Sent again on a new connection, both find their own values and would write nothing for WAIT to cover.
 	fresh := func() store.Store { return open(t, servers[0].Client()) }
@@ -170,6 +175,73 @@ func TestClaimThatNoReplicaConfirmsIsRefused(t *testing.T) {
 
 	servers[1].Signal(syscall.SIGCONT)
 	eventually(t, func() bool { return create(t, s, "unconfirmed") == nil })
+}
+
+// stall returns once the server has stopped, which a signal does not wait for.
+func stall(t *testing.T, server *testserver.RedisServer) {
+	client := connect(t, &redis.Options{Addr: server.Addr, ReadTimeout: 200 * time.Millisecond, MaxRetries: -1})
+	server.Signal(syscall.SIGSTOP)
+	eventually(t, func() bool { return client.Ping(t.Context()).Err() != nil })
+}
+
+func TestStoreOpenedAfterThePrimaryDroppedItsReplicaNeedsEachWriteSynced(t *testing.T) {
+	t.Parallel()
+	servers := testserver.Replicated(t, 1, "--appendfsync", "everysec")
+	primary := servers[0].Client()
+	stall(t, servers[1])
+	require.EqualValues(t, 1, primary.ClientKillByFilter(t.Context(), "type", "replica").Val())
+	require.ErrorIs(t, refusal(t, primary), redisstore.ErrForgets)
+
+	require.NoError(t, primary.ConfigSet(t.Context(), "appendfsync", "always").Err())
+	require.NoError(t, create(t, open(t, primary), "synced"))
+}
+
+func TestPromotedPrimaryThatDoesNotSyncTakesNoClaimsUntilItHasAReplica(t *testing.T) {
+	t.Parallel()
+	servers := testserver.Replicated(t, 1, "--appendfsync", "everysec")
+	client, moveTo := movable(t, servers[0])
+	s := open(t, client)
+	eventually(t, func() bool { return create(t, s, "before") == nil })
+
+	servers[0].Kill()
+	require.NoError(t, servers[1].Client().Do(t.Context(), "replicaof", "no", "one").Err())
+	moveTo(servers[1])
+	awaitRefusal(t, s, redisstore.ErrForgets)
+	requireHolds(t, s, "before", claim)
+
+	testserver.Redis(t, append([]string{"--replicaof"}, strings.Split(servers[1].Addr, ":")...)...)
+	eventually(t, func() bool { return create(t, s, "after") == nil })
+}
+
+// movable returns a client whose new connections go to the server last named, as a managed service's address does.
+func movable(t *testing.T, first *testserver.RedisServer) (client *redis.Client, moveTo func(*testserver.RedisServer)) {
+	var target atomic.Pointer[testserver.RedisServer]
+	target.Store(first)
+	return connect(t, &redis.Options{Dialer: func(ctx context.Context, network, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, network, target.Load().Addr)
+	}}), target.Store
+}
+
+func TestConnectionToADemotedPrimaryIsGivenUp(t *testing.T) {
+	t.Parallel()
+	old, promoted := testserver.Redis(t), testserver.Redis(t)
+	client, moveTo := movable(t, old)
+	s := open(t, client)
+	host, port, _ := net.SplitHostPort(promoted.Addr)
+	require.NoError(t, old.Client().Do(t.Context(), "replicaof", host, port).Err())
+	require.ErrorContains(t, create(t, s, "id"), "read-only replica")
+	moveTo(promoted)
+	eventually(t, func() bool { return create(t, s, "id") == nil })
+}
+
+func TestPrimaryThatDemandsAReplicaGoesOnReplaying(t *testing.T) {
+	t.Parallel()
+	client := testserver.Redis(t).Client()
+	require.NoError(t, create(t, open(t, client), "before"))
+	require.NoError(t, client.ConfigSet(t.Context(), "min-replicas-to-write", "1").Err())
+	s := open(t, client)
+	require.ErrorContains(t, create(t, s, "new"), "NOREPLICAS")
+	requireHolds(t, s, "before", claim)
 }
 
 func TestReplicaThatJoinsLaterIsWaitedFor(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"github.com/gqlonce/gqlonce/store/redisstore"
 )
 
-// This needs a Redis, which should have appendonly yes and maxmemory-policy noeviction.
+// This needs a Redis, started with --appendonly yes --appendfsync always.
 func ExampleNew() {
 	ctx := context.Background()
 	client := redis.NewClient(&redis.Options{Addr: "localhost:6379"}) // or a failover or cluster client

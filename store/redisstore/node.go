@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,32 +11,39 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/gqlonce/gqlonce/store"
 	"github.com/gqlonce/gqlonce/store/internal/batch"
 )
 
 const (
 	// replicaTimeout leaves time, within a store call, to try again on a newly promoted primary.
 	replicaTimeout = 750 * time.Millisecond
-	// socketTimeout applies to a call without a deadline.
+	// socketTimeout ends a small call on a dead connection, however far off its deadline is.
 	socketTimeout = 5 * time.Second
-	// maxPipelines in flight fit go-redis's default pool for them.
+	// slowestLink, in bytes a second, sets the time that a large value is given where no deadline does.
+	slowestLink = 256 << 10
+	// maxPipelines of small calls, with a large write and a large read, fit go-redis's default pool for pipelines.
 	maxPipelines = 8
 )
 
 var (
 	errUnconfirmed = errors.New("no replica confirmed the write")
-	errRewrite     = errors.New("the value must be written again to be confirmed")
+	errNoReply     = errors.New("the command got no reply")
 )
 
 // node sends pipelines to one primary.
 type node struct {
 	*options
-	client redis.Cmdable
+	// client is for small calls. patient is for large ones, and has no time-out but a context's deadline.
+	client, patient redis.Cmdable
 	// bounded is the client, if it gives up at a context's deadline.
-	bounded *redis.Client
-	queue   *batch.Queue[*call]
+	bounded   *redis.Client
+	clustered bool // it was reached through a cluster client
 	// sharded says that one script cannot take several keys, as in a cluster or behind a sharding proxy.
 	sharded atomic.Bool
+
+	small                   *batch.Queue[*call]
+	largeWrites, largeReads *lane
 
 	mu         sync.Mutex // guards the fields below
 	server     server
@@ -43,22 +51,51 @@ type node struct {
 	replicated map[string]time.Time // the replication ids that have had replicas, and since when they have none
 }
 
-func newNode(client redis.Cmdable, o *options, sharded bool) *node {
-	n := &node{options: o, client: client, replicated: map[string]time.Time{}}
+func newNode(client redis.Cmdable, o *options, clustered bool) *node {
+	n := &node{
+		options: o, client: client, patient: client, clustered: clustered,
+		largeWrites: &lane{}, largeReads: &lane{}, replicated: map[string]time.Time{},
+	}
 	if c, ok := client.(*redis.Client); ok {
-		// The clone shares the user's connections and hooks, and has options of its own.
+		// The clones share the user's connections and hooks, and have options of their own.
 		n.bounded = c.WithTimeout(socketTimeout)
 		n.bounded.Options().ContextTimeoutEnabled = true
 		n.bounded.Options().MaxRetries = 0
-		n.client = n.bounded
+		n.client, n.patient = n.bounded, n.bounded.WithTimeout(0)
 	}
-	n.sharded.Store(sharded)
-	n.queue = batch.New(n.run, maxPipelines)
+	n.sharded.Store(clustered)
+	n.small = batch.New(func(ctx context.Context, calls []*call) { n.run(ctx, n.client, replicaTimeout, calls) }, maxPipelines)
 	return n
 }
 
+// do runs c once: with other small calls, or alone if it is large. Its errors are those of [batch.Queue.Do].
+func (n *node) do(ctx context.Context, c *call) error {
+	if c.size() <= largeBytes {
+		return n.small.Do(ctx, c, c.size())
+	}
+	lane := n.largeWrites
+	if c.kind == get {
+		lane = n.largeReads
+	}
+	if err := lane.enter(ctx); err != nil {
+		return fmt.Errorf("%w (%w)", err, store.ErrNotWritten)
+	}
+	c.source = true // The script is small, and learning that the server lacks it would take a second crossing.
+	crossing := time.Duration(c.size()) * time.Second / slowestLink
+	if _, ok := ctx.Deadline(); !ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, socketTimeout+crossing)
+		defer cancel()
+	}
+	return within(ctx, func() {
+		defer lane.leave()
+		// The value must cross to the replica too, over a link that we take to be ten times the slowest.
+		n.run(ctx, n.patient, replicaTimeout+crossing/10, []*call{c})
+	})
+}
+
 // run sends calls in one pipeline, followed by WAIT where there are replicas, and now and then by INFO.
-func (n *node) run(ctx context.Context, calls []*call) {
+func (n *node) run(ctx context.Context, client redis.Cmdable, forReplica time.Duration, calls []*call) {
 	server, err := n.inspect(ctx)
 	if err != nil {
 		for _, c := range calls {
@@ -67,16 +104,18 @@ func (n *node) run(ctx context.Context, calls []*call) {
 		return
 	}
 
-	pipe := n.client.Pipeline()
-	var wait, info *redis.Cmd
+	var (
+		pipe    = client.Pipeline()
+		wait    *redis.Cmd
+		recheck *survey
+	)
 	if writes := queue(ctx, pipe, calls, server.refusal, n.sharded.Load()); writes && server.replicated && server.refusal == nil {
-		wait = pipe.Do(ctx, "wait", 1, replicaTimeout.Milliseconds())
+		wait = pipe.Do(ctx, "wait", 1, forReplica.Milliseconds())
 	}
-	if time.Since(server.checked) > recheckEvery {
-		info = pipe.Do(ctx, "info")
+	if server.refusal == nil && server.stale() {
+		recheck = queueSurvey(ctx, pipe, server.showsConfig)
 	}
-	failed, err := n.exec(ctx, pipe)
-	if err != nil {
+	if err := n.exec(ctx, pipe); err != nil {
 		for _, c := range calls {
 			c.err, c.unsure = err, !c.reads()
 		}
@@ -84,24 +123,22 @@ func (n *node) run(ctx context.Context, calls []*call) {
 		return
 	}
 	// Only this connection's own INFO may change the verdict on its writes: another may lead to another server.
-	if info != nil {
-		if learnt, err := n.learn(info); err == nil {
+	if recheck != nil {
+		if learnt, err := n.learn(recheck, nil); err == nil {
 			server = learnt
 		}
 	}
 
 	unconfirmed := n.confirmation(server, wait)
 	for _, c := range calls {
-		c.parse(failed)
+		c.parse()
 		switch {
-		case c.unsure, c.err != nil && redis.IsReadOnlyError(c.err):
+		case c.unsure, errors.Is(c.err, errReplica), server.refusal == nil && rejected(c.err):
 			n.forget()
 		case redis.HasErrorPrefix(c.err, "CROSSSLOT"):
 			n.sharded.Store(true)
-		case c.wrote && unconfirmed != nil:
+		case c.wrote:
 			c.err = unconfirmed
-		case c.repeated && server.replicated:
-			c.err = errRewrite
 		}
 	}
 }
@@ -120,22 +157,27 @@ func (n *node) confirmation(server server, wait *redis.Cmd) error {
 	}
 	n.forget()
 	if err != nil {
-		return fmt.Errorf("WAIT failed; if the server lacks it, see redisstore.WithoutReplicaWait: %w", err)
+		return fmt.Errorf("WAIT failed: %w", err)
 	}
 	return errUnconfirmed
 }
 
-// exec returns the pipeline's first error. If it was abandoned instead, its commands must not be read.
-func (n *node) exec(ctx context.Context, pipe redis.Pipeliner) (failed, abandoned error) {
-	if n.bounded != nil {
-		_, failed = pipe.Exec(ctx)
-		return failed, nil
+// exec leaves a reply or an error in each command. If it fails, the pipeline was abandoned and they must not be read.
+func (n *node) exec(ctx context.Context, pipe redis.Pipeliner) error {
+	send := func() {
+		cmds, failed := pipe.Exec(ctx)
+		for _, cmd := range cmds {
+			// A hook, such as a circuit breaker, may fail the pipeline and leave its commands blank.
+			if cmd, ok := cmd.(*redis.Cmd); ok && cmd.Val() == nil && cmd.Err() == nil {
+				cmd.SetErr(cmp.Or(failed, errNoReply))
+			}
+		}
 	}
-	var err error
-	if abandoned = within(ctx, func() { _, err = pipe.Exec(ctx) }); abandoned != nil {
-		return nil, abandoned
+	if n.bounded == nil {
+		return within(ctx, send)
 	}
-	return err, nil
+	send()
+	return nil
 }
 
 // within runs f, which may ignore ctx, and gives up on it when ctx ends.

@@ -1,7 +1,8 @@
 // Package redisstore keeps records in Redis 7 or later, or Valkey: standalone, Sentinel or Cluster.
 //
 // A first call costs two round trips and a replay one, and concurrent calls share pipelines.
-// Where the primary has replicas, a write counts only once a replica has it.
+// Where the primary has replicas, a write counts only once a replica has it. A server that may forget or evict records
+// is refused: docs/redis.md gives the settings that it needs.
 package redisstore
 
 import (
@@ -33,7 +34,9 @@ var _ store.Store = (*Store)(nil)
 type options struct {
 	prefix        string
 	allowEviction bool
+	allowDataLoss bool
 	skipReplicas  bool
+	skipStartUp   bool
 	failoverTime  time.Duration
 	logger        zerolog.Logger
 }
@@ -47,11 +50,20 @@ func WithPrefix(prefix string) Option { return func(o *options) { o.prefix = pre
 // WithLogger replaces zerolog's global logger for warnings about the server's settings.
 func WithLogger(logger zerolog.Logger) Option { return func(o *options) { o.logger = logger } }
 
-// AllowEviction accepts a server that may evict records, or that refuses INFO. An evicted key runs again.
+// AllowEviction accepts a server that may evict records, or that does not say whether it may. An evicted key runs again.
 func AllowEviction() Option { return func(o *options) { o.allowEviction = true } }
 
-// WithoutReplicaWait stops waiting for replicas. A failover may then lose a claim, and its key runs again.
+// AllowDataLoss accepts a server that a restart or a failover would cost records, such as a stock redis-server.
+// A forgotten key runs again, so it is for development.
+func AllowDataLoss() Option { return func(o *options) { o.allowDataLoss = true } }
+
+// WithoutReplicaWait stops waiting for replicas. A failover may then lose a claim, and its key runs again,
+// so a primary that has replicas also needs [AllowDataLoss].
 func WithoutReplicaWait() Option { return func(o *options) { o.skipReplicas = true } }
+
+// WithoutStartUpCheck leaves the check of the server to the first call. A server that fails it takes no claims and can
+// still be read, which suits a tool that inspects records.
+func WithoutStartUpCheck() Option { return func(o *options) { o.skipStartUp = true } }
 
 // WithFailoverTime sets how long a primary that has lost its replicas refuses claims, in case one of them is
 // being promoted. It must exceed the time that a failover takes. The default is a minute.
@@ -59,8 +71,9 @@ func WithFailoverTime(d time.Duration) Option { return func(o *options) { o.fail
 
 const startTimeout = 2 * time.Second
 
-// New returns a store on client. It fails if the server answers and is unfit: it rejects the login or a command,
-// is too old, or may evict records ([ErrEvicts]). A server that does not answer is checked on first contact.
+// New returns a store on client. It fails if the server answers and is unfit: it rejects the login or one of the store's
+// commands, is too old, is a replica, or may evict records ([ErrEvicts]) or forget them ([ErrForgets]).
+// A server that does not answer is checked on first contact.
 func New(ctx context.Context, client redis.UniversalClient, opts ...Option) (*Store, error) {
 	s := &Store{options: options{prefix: "gqlonce:", failoverTime: time.Minute, logger: log.Logger}}
 	for _, opt := range opts {
@@ -77,19 +90,42 @@ func New(ctx context.Context, client redis.UniversalClient, opts ...Option) (*St
 		s.single = newNode(client, &s.options, false)
 	}
 
+	if s.skipStartUp {
+		return s, nil
+	}
+	if err := s.check(ctx); err != nil {
+		return nil, fmt.Errorf("redisstore: %w", err)
+	}
+	return s, nil
+}
+
+// check returns the fault of the first primary that answers and is unfit.
+func (s *Store) check(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	primaries, err := s.primaries(ctx)
-	for _, n := range primaries {
-		err = errors.Join(err, n.check(ctx))
+	if hasCode(err, "NOPERM", "unknown command", "This instance has cluster support disabled") {
+		return lacking("CLUSTER SLOTS", err)
 	}
-	if errors.Is(err, ErrEvicts) || errors.Is(err, errUnfit) || redis.IsAuthError(err) || redis.HasErrorPrefix(err, "DB index") {
-		return nil, fmt.Errorf("redisstore: %w", err)
+	errs := make([]error, len(primaries))
+	var all sync.WaitGroup
+	for i, n := range primaries {
+		all.Go(func() {
+			server, err := n.inspect(ctx)
+			errs[i] = errors.Join(err, server.refusal)
+		})
 	}
-	if err != nil {
+	all.Wait()
+	errs = append(errs, err)
+	for _, err := range errs {
+		if errors.Is(err, ErrEvicts) || errors.Is(err, ErrForgets) || errors.Is(err, errUnfit) || redis.IsAuthError(err) || hasCode(err, "DB index") {
+			return err
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
 		s.logger.Warn().Err(err).Msg("Redis does not answer; keyed calls are refused until it does")
 	}
-	return s, nil
+	return nil
 }
 
 // Create implements [store.Store].

@@ -1,7 +1,6 @@
 package redisstore_test
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"strconv"
@@ -36,6 +35,14 @@ func connect(t *testing.T, options *redis.Options) *redis.Client {
 	return client
 }
 
+// requireHolds checks that a retry finds value, as a replay does.
+func requireHolds(t *testing.T, s store.Store, id string, value []byte) {
+	t.Helper()
+	holds, err := s.Create(t.Context(), id, []byte("retry"), time.Hour)
+	require.NoError(t, err)
+	require.Equal(t, value, holds)
+}
+
 // wrapped hides the client's concrete type, as an application's own wrapper does.
 type wrapped struct{ redis.UniversalClient }
 
@@ -66,8 +73,6 @@ func TestEachCallIsOneRoundTripAndConcurrentCallsShareThem(t *testing.T) {
 		_, err = s.Swap(t.Context(), id, claim, answer, time.Hour)
 		assert.NoError(t, err)
 	}
-	claimAndSettle("loads the script")
-
 	before := proxy.RoundTrips()
 	claimAndSettle("id")
 	assert.Equal(t, 2, proxy.RoundTrips()-before)
@@ -94,8 +99,6 @@ func TestWriteWhoseReplyIsLostKnowsItsOwnValue(t *testing.T) {
 	assert.Equal(t, claim, holds)
 	assert.False(t, proxy.Armed())
 
-	_, err = s.Swap(t.Context(), "other", claim, claim, time.Hour) // loads the script
-	require.NoError(t, err)
 	proxy.LoseReplyTo("answer")
 	holds, err = s.Swap(t.Context(), "id", claim, answer, time.Hour)
 	require.NoError(t, err)
@@ -121,18 +124,30 @@ func TestFlushedScriptsAreSentAgain(t *testing.T) {
 func TestFullServerRefusesClaimsButSettlesAndReplays(t *testing.T) {
 	client := testserver.Redis(t).Client()
 	s := open(t, client)
-	_, err := s.Create(t.Context(), "id", claim, time.Hour)
-	require.NoError(t, err)
+	require.NoError(t, create(t, s, "id"))
 	require.NoError(t, client.ConfigSet(t.Context(), "maxmemory", "1").Err())
 
-	_, err = s.Create(t.Context(), "new", claim, time.Hour)
+	err := create(t, s, "new")
 	require.ErrorIs(t, err, store.ErrNotWritten)
 	require.ErrorContains(t, err, "OOM")
+	err = create(t, s, "id")
+	require.ErrorContains(t, err, "OOM")
+	require.NotErrorIs(t, err, store.ErrNotWritten, "the same claim landed before")
 	_, err = s.Swap(t.Context(), "id", claim, answer, time.Hour)
 	require.NoError(t, err)
-	holds, err := s.Create(t.Context(), "id", claim, time.Hour)
-	require.NoError(t, err)
-	assert.Equal(t, answer, holds)
+	requireHolds(t, open(t, client), "id", answer)
+}
+
+func TestKeyOfAnotherTypeFailsOnlyItsOwnCall(t *testing.T) {
+	client := testserver.Redis(t).Client()
+	require.NoError(t, client.LPush(t.Context(), "gqlonce:list", "").Err())
+	s := open(t, client)
+	var all sync.WaitGroup
+	for i := range 100 {
+		all.Go(func() { assert.NoError(t, create(t, s, strconv.Itoa(i))) })
+		all.Go(func() { assert.ErrorContains(t, create(t, s, "list"), "WRONGTYPE") })
+	}
+	all.Wait()
 }
 
 func TestHungServerIsGivenUpOnAtTheDeadline(t *testing.T) {
@@ -152,65 +167,6 @@ func TestHungServerIsGivenUpOnAtTheDeadline(t *testing.T) {
 	}
 }
 
-func TestEvictingServerIsRefused(t *testing.T) {
-	server := testserver.Redis(t, "--maxmemory", "100mb", "--maxmemory-policy", "volatile-lru")
-	_, err := redisstore.New(t.Context(), server.Client())
-	require.ErrorIs(t, err, redisstore.ErrEvicts)
-	require.ErrorContains(t, err, "volatile-lru")
-	require.ErrorContains(t, err, "AllowEviction")
-	open(t, server.Client(), redisstore.AllowEviction())
-
-	t.Run("OnFirstContact", func(t *testing.T) {
-		server.Kill()
-		s := open(t, server.Client())
-		_, err := s.Create(t.Context(), "id", claim, time.Hour)
-		require.ErrorIs(t, err, store.ErrNotWritten)
-
-		server.Restart()
-		require.Eventually(t, func() bool {
-			_, err = s.Create(t.Context(), "id", claim, time.Hour)
-			return assert.Error(t, err) && bytes.Contains([]byte(err.Error()), []byte("volatile-lru"))
-		}, 10*time.Second, 10*time.Millisecond)
-		assert.Zero(t, server.Client().DBSize(t.Context()).Val())
-
-		require.NoError(t, server.Client().ConfigSet(t.Context(), "maxmemory", "0").Err())
-		require.Eventually(t, func() bool {
-			_, err = s.Create(t.Context(), "id", claim, time.Hour)
-			return err == nil
-		}, 10*time.Second, 10*time.Millisecond, "a mended setting needs no restart")
-	})
-}
-
-func TestUnfitClientsStopStartUp(t *testing.T) {
-	server := testserver.Redis(t, "--requirepass", "right", "--user", "blind", "on", ">right", "~*", "+@all", "-info",
-		"--user", "unsettling", "on", ">right", "~*", "+@all", "-mget", "--user", "scriptless", "on", ">right", "~*", "+@all", "-@scripting",
-		"--user", "confined", "on", ">right", "~app:*", "+@all")
-	ring := redis.NewRing(&redis.RingOptions{})
-	defer ring.Close()
-	for want, client := range map[string]redis.UniversalClient{
-		"WRONGPASS":            connect(t, &redis.Options{Addr: server.Addr, Password: "wrong"}),
-		"DB index":             connect(t, &redis.Options{Addr: server.Addr, Password: "right", DB: 99}),
-		"NOAUTH":               connect(t, &redis.Options{Addr: server.Addr}),
-		"grant +info":          connect(t, &redis.Options{Addr: server.Addr, Username: "blind", Password: "right"}),
-		"run MGET":             connect(t, &redis.Options{Addr: server.Addr, Username: "unsettling", Password: "right"}),
-		"run EVAL":             connect(t, &redis.Options{Addr: server.Addr, Username: "scriptless", Password: "right"}),
-		"run SET on gqlonce:*": connect(t, &redis.Options{Addr: server.Addr, Username: "confined", Password: "right"}),
-		"use Cluster":          ring,
-		"is nil":               nil,
-	} {
-		_, err := redisstore.New(t.Context(), client)
-		require.ErrorContains(t, err, want)
-	}
-}
-
-func TestStartUpSaysWhenARestartWouldForget(t *testing.T) {
-	for appendonly, warns := range map[string]bool{"no": true, "yes": false} {
-		var log bytes.Buffer
-		open(t, testserver.Redis(t, "--appendonly", appendonly).Client(), redisstore.WithLogger(zerolog.New(&log)))
-		assert.Equal(t, warns, bytes.Contains(log.Bytes(), []byte("a restart would forget")), log.String())
-	}
-}
-
 // breaker is a hook that fails pipelines without touching their commands.
 type breaker struct{ open *bool }
 
@@ -219,7 +175,7 @@ func (breaker) ProcessHook(next redis.ProcessHook) redis.ProcessHook { return ne
 
 func (b breaker) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	return func(ctx context.Context, cmds []redis.Cmder) error {
-		if *b.open && cmds[0].Name() != "info" {
+		if *b.open {
 			return errors.New("the circuit is open")
 		}
 		return next(ctx, cmds)

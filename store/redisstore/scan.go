@@ -26,6 +26,10 @@ func (s *Store) Scan(ctx context.Context, cursor string, limit int) ([]store.Ent
 	if err != nil || index >= uint64(len(primaries)) {
 		return nil, "", fmt.Errorf("redis: %q is not a cursor of this store", cursor)
 	}
+	// One node of a cluster would list its own share of the keys as if they were all.
+	if _, err := primaries[index].inspect(ctx); err != nil {
+		return nil, "", fmt.Errorf("redis: %w", err)
+	}
 	keys, position, err := primaries[index].client.ScanType(ctx, position, globEscaper.Replace(s.prefix)+"*", int64(limit), "string").Result()
 	if err != nil {
 		return nil, "", fmt.Errorf("redis: %w", err)

@@ -3,8 +3,7 @@ package redisstore
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strconv"
+	"maps"
 	"strings"
 	"time"
 
@@ -15,34 +14,35 @@ import (
 const recheckEvery = time.Second
 
 var (
-	// ErrEvicts refuses a server that may drop records to free memory. [AllowEviction] overrides it.
-	ErrEvicts = errors.New("this Redis may evict records, and an evicted key runs again")
-
-	errUnfit        = errors.New("this server cannot keep records")
+	errLoading      = errors.New("the server is loading its data")
 	errReplicasLost = errors.New("the primary has lost its replicas, so a failover may be under way")
 )
 
-// server is what INFO last said about a primary.
+// server is what was last learnt about a primary.
 type server struct {
-	checked    time.Time // zero after an error, since the address may now lead to another server
-	refusal    error     // why writes cannot be trusted to it
-	replicated bool      // it has replicas, or lost them too recently
+	checked     time.Time // zero after an error, since the address may now lead to another server
+	refusal     error     // why writes cannot be trusted to it
+	replicated  bool      // it has replicas, or lost them too recently
+	showsConfig bool      // CONFIG GET is worth asking again
 }
 
-// inspect returns what is known of the server, and asks it if nothing is.
+func (s server) stale() bool { return time.Since(s.checked) > recheckEvery }
+
+// inspect returns what is known of the server. It probes one that is unknown, or that was refused and may since
+// have been mended. One that was accepted is surveyed again in the pipelines of calls, which costs no round trip.
 func (n *node) inspect(ctx context.Context) (server, error) {
 	n.mu.Lock()
 	known := n.server
 	n.mu.Unlock()
-	if err := ctx.Err(); err != nil || !known.checked.IsZero() {
+	if err := ctx.Err(); err != nil || !known.checked.IsZero() && (known.refusal == nil || !known.stale()) {
 		return known, err
 	}
 	pipe := n.client.Pipeline()
-	info := pipe.Do(ctx, "info")
-	if _, err := n.exec(ctx, pipe); err != nil {
+	probe, survey := n.queueProbe(ctx, pipe), queueSurvey(ctx, pipe, true)
+	if err := n.exec(ctx, pipe); err != nil {
 		return server{}, err
 	}
-	return n.learn(info)
+	return n.learn(survey, probe)
 }
 
 func (n *node) forget() {
@@ -51,56 +51,75 @@ func (n *node) forget() {
 	n.server = server{}
 }
 
-func (n *node) learn(reply *redis.Cmd) (server, error) {
-	text, err := reply.Text()
-	denied := redis.IsPermissionError(err) || redis.HasErrorPrefix(err, "unknown command")
-	if err != nil && !denied {
-		n.forget()
-		return server{}, err
+// survey asks for a server's settings. INFO has all that matter but how often the append-only file is synced.
+type survey struct {
+	info   *redis.Cmd
+	config *redis.MapStringStringCmd // nil if it was not asked
+}
+
+func queueSurvey(ctx context.Context, pipe redis.Pipeliner, withConfig bool) *survey {
+	s := &survey{info: pipe.Do(ctx, "info")}
+	if withConfig {
+		s.config = pipe.ConfigGet(ctx, "*appendfsync*")
 	}
-	info := map[string]string{}
+	return s
+}
+
+// result leaves out what the server will not tell.
+func (s *survey) result() (settings, error) {
+	text, err := s.info.Text()
+	if err != nil && !hasCode(err, "NOPERM", "unknown command") {
+		return nil, err
+	}
+	found := settings{}
 	for line := range strings.Lines(text) {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), ":")
-		info[name] = value
+		found[name] = value
+	}
+	if found["loading"] == "1" { // Until it has loaded, it reports that it has no append-only file.
+		return nil, errLoading
+	}
+	if s.config != nil {
+		if err := s.config.Err(); err != nil && !rejected(err) {
+			return nil, err
+		}
+		maps.Copy(found, s.config.Val())
+	}
+	return found, nil
+}
+
+// learn judges the server by a survey, and by a probe if one went with it.
+func (n *node) learn(survey *survey, probe *probe) (server, error) {
+	var lacks error
+	found, err := survey.result()
+	if err == nil && probe != nil {
+		lacks, err = probe.result(found.hasReplica() && !n.skipReplicas)
+	}
+	if err != nil {
+		n.forget()
+		return server{}, err
 	}
 
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	replicated, lost := n.replicas(info)
-	n.server = server{checked: time.Now(), refusal: errors.Join(n.fitness(info, denied), lost), replicated: replicated}
+	replicated, lost := n.replicas(found)
+	n.server = server{
+		checked: time.Now(), refusal: errors.Join(n.refusal(found, lacks), lost), replicated: replicated, showsConfig: found.showsFsync(),
+	}
 	if !n.warned && n.server.refusal == nil {
 		n.warned = true
-		n.warn(info)
+		n.warn(found)
 	}
 	return n.server, nil
 }
 
-func (n *node) fitness(info map[string]string, denied bool) error {
-	major, _, _ := strings.Cut(info["redis_version"], ".")
-	if version, err := strconv.Atoi(major); err == nil && version < 7 {
-		return fmt.Errorf("%w: it is Redis %s, and 7.0 is the oldest that will do", errUnfit, info["redis_version"])
-	}
-	limit, policy := info["maxmemory"], info["maxmemory_policy"]
-	switch {
-	case n.allowEviction:
-	case denied:
-		return fmt.Errorf("%w: INFO is refused, so its settings are unknown; grant +info, or pass redisstore.AllowEviction()", ErrEvicts)
-	case limit != "0" && policy != "" && policy != "noeviction":
-		return fmt.Errorf("%w: maxmemory is set and maxmemory-policy is %s; set maxmemory-policy to noeviction, or pass redisstore.AllowEviction()", ErrEvicts, policy)
-	}
-	return nil
-}
-
 // replicas decides whether writes wait for a replica. A primary that had some and has none may be the losing side
 // of a partition, so it is refused until a failover would have ended. A promotion or a restart changes its id.
-func (n *node) replicas(info map[string]string) (bool, error) {
-	id := info["master_replid"]
-	count, _ := strconv.Atoi(info["connected_slaves"])
-	for i := range count {
-		if strings.Contains(info["slave"+strconv.Itoa(i)], "state=online") && !n.skipReplicas {
-			n.replicated[id] = time.Time{}
-			return true, nil
-		}
+func (n *node) replicas(found settings) (bool, error) {
+	id := found["master_replid"]
+	if found.hasReplica() && !n.skipReplicas {
+		n.replicated[id] = time.Time{}
+		return true, nil
 	}
 	lostAt, had := n.replicated[id]
 	switch {
@@ -113,13 +132,4 @@ func (n *node) replicas(info map[string]string) (bool, error) {
 		return false, nil
 	}
 	return true, errReplicasLost
-}
-
-func (n *node) warn(info map[string]string) {
-	if info["aof_enabled"] == "0" {
-		n.logger.Warn().Msg("Redis has appendonly off: a restart would forget recent records, and their keys would run again")
-	}
-	if info["maxmemory_policy"] == "" && !n.allowEviction {
-		n.logger.Warn().Msg("Redis does not report its maxmemory-policy: make sure that it never evicts keys")
-	}
 }

@@ -34,6 +34,7 @@ type Config struct {
 	// Plain replaces gqlonce with "SET NX with a TTL, run, SET".
 	Plain              bool
 	WithoutReplicaWait bool
+	AllowDataLoss      bool
 }
 
 // Serve runs until SIGTERM, and then shuts down as the manual says to.
@@ -76,12 +77,20 @@ func Serve(config Config) error {
 	return errors.Join(server.Shutdown(ctx), drain(ctx))
 }
 
-func newGuard(ctx context.Context, config Config, client *redis.Client, notes *ledger.Writer) (*guard.Guard, error) {
+// OpenStore opens the records as a server does when it starts.
+func OpenStore(ctx context.Context, config Config, client *redis.Client) (*redisstore.Store, error) {
 	var options []redisstore.Option
 	if config.WithoutReplicaWait {
 		options = append(options, redisstore.WithoutReplicaWait())
 	}
-	records, err := redisstore.New(ctx, client, options...)
+	if config.AllowDataLoss {
+		options = append(options, redisstore.AllowDataLoss())
+	}
+	return redisstore.New(ctx, client, options...)
+}
+
+func newGuard(ctx context.Context, config Config, client *redis.Client, notes *ledger.Writer) (*guard.Guard, error) {
+	records, err := OpenStore(ctx, config, client)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,67 @@
+package redisstore
+
+import (
+	"strconv"
+
+	"github.com/redis/go-redis/v9"
+)
+
+type script struct{ source, hash string }
+
+// newScript gives body the function brief. A caller cannot know how large a stored value is, and one large reply would
+// hold up all the others in its pipeline, so brief replaces a large value with its size.
+func newScript(flags, body string) script {
+	source := "#!lua" + flags + `
+local function brief(held)
+  return type(held) == 'string' and #held > ` + strconv.Itoa(largeBytes) + ` and #held or held
+end` + body
+	return script{source, redis.NewScript(source).Hash()}
+}
+
+// One script takes many writes, which costs the server less than a script for each. For each key it returns 0 if the key
+// now holds the new value, and otherwise what it holds. A write that arrives twice writes again, because WAIT covers
+// only its own connection's writes.
+var (
+	createScript = newScript("", `
+local results = {}
+for i = 1, #ARGV/2 do
+  local key, value = KEYS[i], ARGV[2*i-1]
+  local held = redis.pcall('SET', key, value, 'NX', 'GET', 'PX', ARGV[2*i])
+  if held == value then
+    redis.call('SET', key, value, 'KEEPTTL')
+    held = false
+  end
+  results[i] = brief(held) or 0
+end
+return results`)
+
+	// Swaps may exceed maxmemory, so that work that has run can record its answer.
+	swapScript = newScript(" flags=allow-oom", `
+local results, written = redis.call('MGET', unpack(KEYS)), {}
+for i, key in ipairs(KEYS) do
+  local held, value = written[key] or results[i], ARGV[3*i-1]
+  if held == value then
+    redis.call('SET', key, value, 'KEEPTTL')
+    results[i] = 0
+  elseif held == ARGV[3*i-2] then
+    redis.call('SET', key, value, 'PX', ARGV[3*i])
+    results[i], written[key] = 0, value
+  else
+    results[i] = brief(held)
+  end
+end
+return results`)
+
+	// getScript returns a value and its TTL. Any argument asks for the value whole, whatever its size.
+	getScript = newScript(" flags=no-writes", `
+local held = redis.call('GET', KEYS[1])
+return held and {ARGV[1] and held or brief(held), redis.call('PTTL', KEYS[1])}`)
+)
+
+// call starts the script's command, with room for more arguments.
+func (s script) call(bySource bool, keys, more int) []any {
+	if bySource {
+		return append(make([]any, 0, 3+more), "eval", s.source, keys)
+	}
+	return append(make([]any, 0, 3+more), "evalsha", s.hash, keys)
+}
