@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -30,6 +31,7 @@ func TestFailedStartNamesItsCauseAndNoPassword(t *testing.T) {
 	require.NoError(t, err)
 	defer taken.Close()
 	evicting := testserver.Redis(t, "--maxmemory", "10mb", "--maxmemory-policy", "allkeys-lru")
+	stock := testserver.StockRedis(t)
 	closed := fmt.Sprintf("127.0.0.1:%d", testserver.FreePort(t))
 
 	for _, c := range []struct{ setting, want string }{
@@ -47,6 +49,8 @@ func TestFailedStartNamesItsCauseAndNoPassword(t *testing.T) {
 		{"REDIS_URL=redis://:1/hunter2@" + closed, "percent-encode"},
 		{"REDIS_URL=redis://:hunter2@" + closed + "?colour=red", "colour"},
 		{"REDIS_URL=" + evicting.URL(), "--redis-allow-eviction"},
+		{"REDIS_URL=" + stock.URL(), "REDIS_ALLOW_DATA_LOSS=true"},
+		{"REDIS_URL=" + testserver.Redis(t, "--appendfsync", "everysec").URL(), "CONFIG SET appendonly yes appendfsync always"},
 		{"DATABASE_URL=postgres://me:hunter2%@" + closed, "percent-encode"},
 		{"DATABASE_URL=postgres://me:hunter2@" + closed + "?sslmode=maybe", "sslmode"},
 		{"DATABASE_URL=postgres://me:hunter2@" + closed, "PostgreSQL is running"},
@@ -57,6 +61,31 @@ func TestFailedStartNamesItsCauseAndNoPassword(t *testing.T) {
 		assert.NotContains(t, string(out), "hunter2")
 	}
 	deploy(t, "REDIS_URL="+evicting.URL()).serve("--redis-allow-eviction")
+}
+
+func TestStockRedisServesOnlyByTheOverride(t *testing.T) {
+	t.Parallel()
+	s := deploy(t, "REDIS_URL="+testserver.StockRedis(t).URL(), "REDIS_ALLOW_DATA_LOSS=true").serve()
+	assert.Contains(t, s.Output(), "REDIS_ALLOW_DATA_LOSS is set")
+	document := orderCreate("k", "TEST_SUCCEEDS")
+	requireReplay(t, s.query(document), s.query(document))
+}
+
+func TestKeysInspectsARedisThatStopsStartUp(t *testing.T) {
+	t.Parallel()
+	servers := testserver.Replicated(t, 1)
+	onRedis(t, servers[0].URL(), servers[0].Client()).claim("lost").Close()
+	primary := servers[0].Client()
+	require.NoError(t, primary.ConfigSet(t.Context(), "appendonly", "no").Err())
+	require.NoError(t, primary.ACLSetUser(t.Context(), "reader", "on", ">secret", "~*", "+@read", "+@scripting").Err())
+
+	for _, url := range []string{servers[0].URL(), servers[1].URL(), "redis://reader:secret@" + servers[0].Addr} {
+		d := deploy(t, "REDIS_URL="+url)
+		require.Error(t, d.command().Run(), url)
+		result := d.keys("list", "--json", "--redis-prefix", "app[1]:")
+		assert.Zero(t, result.code, result.stderr)
+		assert.Equal(t, 1, strings.Count(result.stdout, "\n"), result.stdout)
+	}
 }
 
 func TestURLInTheWrongPlaceIsNotEchoed(t *testing.T) {

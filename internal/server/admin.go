@@ -63,8 +63,10 @@ func (s Storage) existingRedis(ctx context.Context, place RecordsPlace) (*record
 		return nil, fmt.Errorf("REDIS_URL: %w", err)
 	}
 	opened := &records{location: location, close: func() { client.Close() }}
-	// Whether the server may evict is for the application to judge; an operator must be able to look either way.
-	options := []redisstore.Option{redisstore.AllowEviction(), redisstore.WithLogger(zerolog.Nop())}
+	// Whether the server is fit is for the application to judge; an operator must be able to look either way.
+	options := []redisstore.Option{
+		redisstore.WithoutStartUpCheck(), redisstore.AllowEviction(), redisstore.AllowDataLoss(), redisstore.WithLogger(zerolog.Nop()),
+	}
 	if place.RedisPrefix != nil {
 		options = append(options, redisstore.WithPrefix(*place.RedisPrefix))
 		opened.location += fmt.Sprintf(" under the prefix %q", *place.RedisPrefix)

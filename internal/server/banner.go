@@ -51,6 +51,9 @@ func playgroundLink(ctx context.Context, addr *net.TCPAddr, config Config, s *sh
 func banner(playground *url.URL, storage Storage, config Config, shopLocation, recordsLocation, queueLocation string) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "GraphQL     http://%s/query\nShop        %s\nRecords     %s\n", playground.Host, shopLocation, recordsLocation)
+	if storage.RedisURL != "" && storage.RedisAllowDataLoss {
+		text.WriteString("            REDIS_ALLOW_DATA_LOSS is set: if Redis forgets a key, its retry runs again.\n")
+	}
 	fmt.Fprintf(&text, "Queue       %s\n", queueLocation)
 	if !config.Worker {
 		text.WriteString("            No worker runs here. Start one with: gqlonce worker\n")

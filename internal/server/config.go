@@ -14,6 +14,7 @@ type Storage struct {
 	DatabaseURL        string `env:"DATABASE_URL" placeholder:"URL" help:"Keep the shop in PostgreSQL, and the idempotency records too unless there is a Redis."`
 	RedisURL           string `env:"REDIS_URL" placeholder:"URL" help:"Keep the idempotency records in Redis or Valkey. Add ?master_name= for Sentinel, or ?addr= for Cluster."`
 	RedisAllowEviction bool   `env:"REDIS_ALLOW_EVICTION" help:"Accept a Redis that may evict records, although a retry can then run twice."`
+	RedisAllowDataLoss bool   `env:"REDIS_ALLOW_DATA_LOSS" help:"Accept a Redis that may forget records, although a retry can then run twice. For development."`
 	AMQPURL            string `env:"AMQP_URL" name:"amqp-url" placeholder:"URL" help:"Queue inbound events in RabbitMQ, in place of a SQL table."`
 }
 

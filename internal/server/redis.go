@@ -21,11 +21,17 @@ func (s Storage) openRedis(ctx context.Context) (*records, error) {
 	if s.RedisAllowEviction {
 		options = append(options, redisstore.AllowEviction())
 	}
+	if s.RedisAllowDataLoss {
+		options = append(options, redisstore.AllowDataLoss())
+	}
 	opened, err := redisstore.New(ctx, client, options...)
 	if err != nil {
 		client.Close()
 		if errors.Is(err, redisstore.ErrEvicts) {
 			err = fmt.Errorf("%w (this server's override is --redis-allow-eviction)", err)
+		}
+		if errors.Is(err, redisstore.ErrForgets) {
+			err = fmt.Errorf("%w (this server's override is REDIS_ALLOW_DATA_LOSS=true, or --redis-allow-data-loss)", err)
 		}
 		return nil, fmt.Errorf("REDIS_URL: %w", err)
 	}
