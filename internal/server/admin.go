@@ -65,7 +65,7 @@ func (s Storage) existingRedis(ctx context.Context, place RecordsPlace) (*record
 	opened := &records{location: location, close: func() { client.Close() }}
 	// Whether the server is fit is for the application to judge; an operator must be able to look either way.
 	options := []redisstore.Option{
-		redisstore.WithoutStartUpCheck(), redisstore.AllowEviction(), redisstore.AllowDataLoss(), redisstore.WithLogger(zerolog.Nop()),
+		redisstore.WithoutStartupCheck(), redisstore.AllowEviction(), redisstore.AllowDataLoss(), redisstore.WithLogger(zerolog.Nop()),
 	}
 	if place.RedisPrefix != nil {
 		options = append(options, redisstore.WithPrefix(*place.RedisPrefix))

@@ -114,7 +114,7 @@ func TestReplicaStopsStartUpAndCanBeInspected(t *testing.T) {
 		require.NoError(t, replica.ConfigSet(t.Context(), "replica-read-only", readOnly).Err())
 		require.ErrorContains(t, refusal(t, replica, redisstore.AllowDataLoss()), "connect to its primary")
 
-		s := open(t, replica, redisstore.WithoutStartUpCheck())
+		s := open(t, replica, redisstore.WithoutStartupCheck())
 		require.ErrorIs(t, create(t, s, "new"), store.ErrNotWritten)
 		page, _, err := s.Scan(t.Context(), "", 100)
 		require.NoError(t, err)

@@ -36,7 +36,7 @@ type options struct {
 	allowEviction bool
 	allowDataLoss bool
 	skipReplicas  bool
-	skipStartUp   bool
+	skipStartup   bool
 	failoverTime  time.Duration
 	logger        zerolog.Logger
 }
@@ -61,9 +61,9 @@ func AllowDataLoss() Option { return func(o *options) { o.allowDataLoss = true }
 // so a primary that has replicas also needs [AllowDataLoss].
 func WithoutReplicaWait() Option { return func(o *options) { o.skipReplicas = true } }
 
-// WithoutStartUpCheck leaves the check of the server to the first call. A server that fails it takes no claims and can
+// WithoutStartupCheck leaves the check of the server to the first call. A server that fails it takes no claims and can
 // still be read, which suits a tool that inspects records.
-func WithoutStartUpCheck() Option { return func(o *options) { o.skipStartUp = true } }
+func WithoutStartupCheck() Option { return func(o *options) { o.skipStartup = true } }
 
 // WithFailoverTime sets how long a primary that has lost its replicas refuses claims, in case one of them is
 // being promoted. It must exceed the time that a failover takes. The default is a minute.
@@ -90,7 +90,7 @@ func New(ctx context.Context, client redis.UniversalClient, opts ...Option) (*St
 		s.single = newNode(client, &s.options, false)
 	}
 
-	if s.skipStartUp {
+	if s.skipStartup {
 		return s, nil
 	}
 	if err := s.check(ctx); err != nil {
