@@ -2,6 +2,7 @@ package redisstore
 
 import (
 	"context"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -13,9 +14,10 @@ func TestLaneGoesOnWorkingUnderLastingOverload(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const crossing, patience, arrivals = 250 * time.Millisecond, 2 * time.Second, 3000
 		var l lane
+		var all sync.WaitGroup
 		crossed := 0
 		for range arrivals {
-			go func() {
+			all.Go(func() {
 				ctx, cancel := context.WithTimeout(t.Context(), patience)
 				defer cancel()
 				if l.enter(ctx) != nil {
@@ -27,10 +29,10 @@ func TestLaneGoesOnWorkingUnderLastingOverload(t *testing.T) {
 					crossed++
 				case <-ctx.Done():
 				}
-			}()
+			})
 			time.Sleep(crossing / 10)
 		}
-		time.Sleep(2 * patience)
+		all.Wait()
 		assert.GreaterOrEqual(t, crossed, arrivals/10, "the link was never wasted")
 		assert.False(t, l.busy)
 		assert.Empty(t, l.waiting)
