@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
+	"github.com/stretchr/testify/require"
 )
 
 // Tests stop servers on purpose, and go-redis would log every failed dial.
@@ -28,11 +30,24 @@ type RedisServer struct {
 	args []string
 }
 
-// Redis starts a server without persistence; args, such as "--appendonly", "yes", override that.
+// durable has each write synced to an append-only file. The file is never rewritten by itself,
+// because the child process that does so would outlive a killed server.
+var durable = []string{"--save", "", "--appendonly", "yes", "--appendfsync", "always", "--auto-aof-rewrite-percentage", "0"}
+
+// Redis starts a server that the store accepts; args, such as "--appendonly", "no", override its settings.
 // REDIS_SERVER names another program to run, such as valkey-server.
 func Redis(t testing.TB, args ...string) *RedisServer {
 	t.Helper()
-	return startRedis(t, nil, args)
+	return StockRedis(t, slices.Concat(durable, args)...)
+}
+
+// StockRedis starts a server with Redis's own defaults, which the store refuses, and with args.
+// It has an empty configuration file, so that CONFIG REWRITE works.
+func StockRedis(t testing.TB, args ...string) *RedisServer {
+	t.Helper()
+	config := filepath.Join(t.TempDir(), "redis.conf")
+	require.NoError(t, os.WriteFile(config, nil, 0o600))
+	return startRedis(t, []string{config}, args)
 }
 
 func startRedis(t testing.TB, first, args []string) *RedisServer {
@@ -41,7 +56,7 @@ func startRedis(t testing.TB, first, args []string) *RedisServer {
 	s := &RedisServer{
 		Addr: "127.0.0.1:" + port,
 		t:    t,
-		args: slices.Concat(first, []string{"--bind", "127.0.0.1", "--port", port, "--dir", t.TempDir(), "--save", ""}, args),
+		args: slices.Concat(first, []string{"--bind", "127.0.0.1", "--port", port, "--dir", t.TempDir()}, args),
 	}
 	s.Restart()
 	return s
