@@ -16,7 +16,7 @@ import (
 // GraphQLHandler is the HTTP side of [GraphQL]. Place it outside the application's dataloaders and transactions.
 //
 // It settles an answer only if the response that is sent still holds it, so work that middleware rolled back is never
-// replayed as a success. It holds back the request's cancellation while guarded work runs, so that dataloaders and
+// replayed as a success. It holds back a POST's cancellation while guarded work runs, so that dataloaders and
 // transactions survive a hang-up. And it adds Idempotency-Replay: true when every keyed field was replayed.
 func GraphQLHandler(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -95,15 +95,20 @@ func (s Storage) existingTable(ctx context.Context, place RecordsPlace) (*record
 	if err != nil {
 		return nil, err
 	}
-	opened, err := sqlstore.New(ctx, db.DB, dialect, sqlstore.WithoutSweep())
+	opened, err := sqlstore.New(ctx, db.DB, dialect, sqlstore.WithoutSweep(), sqlstore.AllowDataLoss())
 	if err == nil {
-		_, err = opened.Get(ctx, "")
+		if _, err = opened.Get(ctx, ""); err != nil {
+			opened.Close()
+		}
 	}
 	if err != nil {
 		db.Close()
 		return nil, fmt.Errorf("cannot read the table gqlonce_records in %s: %w; check that the application keeps its records there", db.Location, err)
 	}
-	return &records{store: opened, location: db.Location, close: func() { db.Close() }}, nil
+	return &records{store: opened, location: db.Location, close: func() {
+		opened.Close()
+		db.Close()
+	}}, nil
 }
 
 func (s Storage) existingDatabase(ctx context.Context, place RecordsPlace) (*database.DB, sqlstore.Dialect, error) {

@@ -80,9 +80,6 @@ func (s settings) whyForgets(skipReplicas bool) string {
 		return "INFO does not report its replicas, so a failover could lose writes unseen; grant +info if the user lacks it"
 	case replica && skipReplicas:
 		return "it has a replica, and a failover would lose the writes that were not waited for; remove WithoutReplicaWait()"
-	case replica && !s.hasAOF() && s.showsFsync():
-		// A service that hides its settings replaces a dead primary with its replica. Any other may just be restarted.
-		return "appendonly is off, so after a restart it would empty its replica too; on it and on each replica, run `CONFIG SET appendonly yes`" + keepSettings
 	case replica:
 		return ""
 	case !s.hasAOF() && !s.showsFsync():

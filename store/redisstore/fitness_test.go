@@ -61,7 +61,7 @@ func TestServerThatIsKnownToForgetIsRefused(t *testing.T) {
 		{"NeverSynced", 0, "--appendfsync no", "appendfsync is no"},
 		{"NotSyncedDuringRewrites", 0, "--no-appendfsync-on-rewrite yes", "no-appendfsync-on-rewrite is yes"},
 		{"EverySecondWithAReplica", 1, "--appendfsync everysec", ""},
-		{"NoFileWithAReplica", 1, "--appendonly no", "empty its replica"},
+		{"NoFileWithAReplica", 1, "--appendonly no", ""},
 		{"HiddenWithAFile", 0, "--appendfsync everysec" + noConfig, ""},
 		{"HiddenWithAReplica", 1, "--appendonly no" + noConfig, ""},
 		{"HiddenWithNeither", 0, "--appendonly no" + noConfig, "add a replica"},

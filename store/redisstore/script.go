@@ -8,12 +8,18 @@ import (
 
 type script struct{ source, hash string }
 
-// newScript gives body the function brief. A caller cannot know how large a stored value is, and one large reply would
-// hold up all the others in its pipeline, so brief replaces a large value with its size.
+// newScript gives body two functions. A caller cannot know how large a stored value is, and one large reply would
+// hold up all the others in its pipeline, so brief replaces a large value with its size. peek reads a key briefly.
+// Taking a large value into Lua costs milliseconds, so it asks for the size first, if the user may.
 func newScript(flags, body string) script {
+	large := strconv.Itoa(largeBytes)
 	source := "#!lua" + flags + `
 local function brief(held)
-  return type(held) == 'string' and #held > ` + strconv.Itoa(largeBytes) + ` and #held or held
+  return type(held) == 'string' and #held > ` + large + ` and #held or held
+end
+local function peek(key)
+  local size = redis.pcall('STRLEN', key)
+  return type(size) == 'number' and size > ` + large + ` and size or brief(redis.pcall('GET', key))
 end` + body
 	return script{source, redis.NewScript(source).Hash()}
 }
@@ -26,12 +32,12 @@ var (
 local results = {}
 for i = 1, #ARGV/2 do
   local key, value = KEYS[i], ARGV[2*i-1]
-  local held = redis.pcall('SET', key, value, 'NX', 'GET', 'PX', ARGV[2*i])
+  local held = not redis.call('SET', key, value, 'NX', 'PX', ARGV[2*i]) and peek(key)
   if held == value then
     redis.call('SET', key, value, 'KEEPTTL')
     held = false
   end
-  results[i] = brief(held) or 0
+  results[i] = held or 0
 end
 return results`)
 
@@ -54,8 +60,8 @@ return results`)
 
 	// getScript returns a value and its TTL. Any argument asks for the value whole, whatever its size.
 	getScript = newScript(" flags=no-writes", `
-local held = redis.call('GET', KEYS[1])
-return held and {ARGV[1] and held or brief(held), redis.call('PTTL', KEYS[1])}`)
+local held = ARGV[1] and redis.call('GET', KEYS[1]) or peek(KEYS[1])
+return held and {held, redis.call('PTTL', KEYS[1])}`)
 )
 
 // call starts the script's command, with room for more arguments.

@@ -72,6 +72,17 @@ func New(ctx context.Context, db *sql.DB, dialect Dialect, opts ...Option) (*Sto
 	return s, nil
 }
 
+// writers leaves half of a limited pool to the application.
+func writers(db *sql.DB, dialect Dialect) int {
+	if dialect == SQLite {
+		return 1
+	}
+	if limit := db.Stats().MaxOpenConnections; limit > 0 {
+		return min(limit/2, maxWriters)
+	}
+	return maxWriters
+}
+
 // sweep deletes some expired rows, which reads ignore anyway.
 func (s *Store) sweep(ctx context.Context) (rows int, err error) {
 	err = s.inBulk(ctx, func() error {

@@ -40,16 +40,12 @@ func TestRolledBackOrderIsNeverReplayedAsASuccess(t *testing.T) {
 		later string
 		// unknown says that no error was about the order or the whole operation, so HOLD has no failure to replay.
 		unknown bool
-		// final says that the field's own answer is a null with errors, which RERUN replays too, except on a WebSocket.
-		final bool
-		// httpOnly is for a fault after which a WebSocket's key counts as running for half a minute.
-		httpOnly bool
 	}{
 		"the commit fails":               {fault: at("order", orphan)},
 		"the commit panics":              {fault: at("order", atCommit(crash)), httpOnly: true},
 		"the resolver fails":             {fault: at("order", fail)},
 		"a nested nullable field fails":  {fault: at("receipt", fail)},
-		"a nested non-null field fails":  {fault: at("total", fail), final: true},
+		"a nested non-null field fails":  {fault: at("total", fail)},
 		"a later non-null field fails":   {fault: at("audit", fail), later: "audit", unknown: true},
 		"a later nullable field fails":   {fault: at("notify", fail), later: "notify", unknown: true},
 		"the resolver panics":            {fault: at("order", crash), unknown: true},
@@ -66,7 +62,7 @@ func TestRolledBackOrderIsNeverReplayedAsASuccess(t *testing.T) {
 				s.requireNoOrder(first)
 
 				retry := s.order(s.healthy, c.later)
-				if s.field == "rerun" && (!c.final || s.transport.Name == rig.WebSocket.Name) {
+				if s.field == "rerun" {
 					s.requireOrder(retry, false)
 					s.requireOrder(s.order(s.healthy, c.later), true)
 					require.EqualValues(t, 2, s.runs.Load())
