@@ -62,6 +62,7 @@ linters:
             - $gostd
             - github.com/klauspost/compress
             - github.com/rs/zerolog
+            - github.com/gqlonce/gqlonce/internal/dated
             - github.com/gqlonce/gqlonce/internal/framed
             - github.com/gqlonce/gqlonce/internal/stepcall
             - github.com/gqlonce/gqlonce/store$
@@ -104,7 +105,7 @@ linters:
         client:
           files: ["**/client/**", "!$test"]
           list-mode: lax
-          allow: [github.com/gqlonce/gqlonce/client, github.com/gqlonce/gqlonce/internal/sqldb]
+          allow: [github.com/gqlonce/gqlonce/client, github.com/gqlonce/gqlonce/internal/dated, github.com/gqlonce/gqlonce/internal/sqldb]
           deny: *upward
         shop:
           files: ["**/internal/shop/**", "!$test"]

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"io"
 	"net/http"
@@ -17,6 +16,7 @@ type call struct {
 	request *http.Request // a copy of the caller's
 	writes  wire.Writes
 	key     string // for errors
+	ownsKey bool // the transport made the only key, and so may replace it
 	repeats bool   // whether it is safe to send again
 }
 
@@ -43,7 +43,7 @@ func newCall(original *http.Request, autoKey bool) (*call, error) {
 		return nil, err
 	}
 	if key == "" && autoKey && c.writes.Keyless == 1 {
-		key = rand.Text()
+		key, c.ownsKey = NewKey(), c.writes.Count() == 1
 	}
 	if key != "" && r.Header.Get(keyHeader) == "" {
 		r.Header.Set(keyHeader, quote(key))

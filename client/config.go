@@ -12,7 +12,7 @@ type Config struct {
 	// Base sends each attempt, so it is the place to add credentials. The default is [http.DefaultTransport].
 	Base http.RoundTripper
 
-	// AutoKey gives a random key to each write that has none. Each call is then one intended write.
+	// AutoKey gives a [NewKey] to each write that has none. Each call is then one intended write.
 	// Set it only if every endpoint that the transport reaches honours keys: one that ignores them runs each retry.
 	AutoKey bool
 

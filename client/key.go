@@ -5,8 +5,11 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/gqlonce/gqlonce/internal/dated"
 )
 
 const (
@@ -20,10 +23,14 @@ type contextKey struct{}
 // WithKey marks the request made with the returned context as one intended write, whose Idempotency-Key is key.
 // Making the call again with the same key, in this process or another, is the same write.
 //
-// A key is 1 to 255 characters, not blank, with no control characters. [crypto/rand.Text] makes a good one.
+// A key is 1 to 255 characters, not blank, with no control characters. [NewKey] makes a good one.
 func WithKey(ctx context.Context, key string) context.Context {
 	return context.WithValue(ctx, contextKey{}, key)
 }
+
+// NewKey returns a random key that says when it was made, so make it just before its first send. A server that may
+// have forgotten such a key refuses it, where it would take any other for a new one.
+func NewKey() string { return dated.New(time.Now()) }
 
 // givenKey returns the key that the caller put in the request's context or header, or "".
 func givenKey(r *http.Request) (string, error) {

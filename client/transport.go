@@ -15,7 +15,7 @@ import (
 )
 
 // Transport retries reads, and writes that have a key, after a network error, a 408, 429 or 5xx that is not a replay, a
-// 409 with Retry-After, or an error marked retryable. It never changes a key, and sends a write that has none only once.
+// 409 with Retry-After, or an error marked retryable. It never changes a caller's key, and sends a write that has none only once.
 //
 // A write ends in a response, in an [*UnknownOutcomeError], or in another error, which means that this call did not
 // run it. A Transport is safe for concurrent use.
@@ -74,8 +74,14 @@ func (t *Transport) send(c *call) (*http.Response, error) {
 	}
 
 	mayHaveRun, throttled := false, false
-	for n := 1; ; n++ {
+	for n, firstSend, newKeys := 1, time.Now(), 0; ; n++ {
 		a := t.attempt(c, n)
+		if key := c.newKeyAfter(a, firstSend); key != "" && newKeys < maxNewKeys && n < t.config.Attempts {
+			a.response.Body.Close()
+			c.request.Header.Set(keyHeader, key)
+			c.key, firstSend, newKeys, mayHaveRun, throttled = key, time.Now(), newKeys+1, false, false
+			continue
+		}
 		// A document's other fields may have run before the one that was refused.
 		busy := a.verdict == wire.Busy || a.verdict == wire.Throttled
 		partly := busy && a.response != nil && c.writes.Count() > 1
@@ -102,6 +108,18 @@ func (t *Transport) send(c *call) (*http.Response, error) {
 			return c.giveUp(a, n, mayHaveRun || throttled)
 		}
 	}
+}
+
+// maxNewKeys is enough for a wrong clock and a loss in one call.
+const maxNewKeys = 2
+
+// newKeyAfter returns the key to go on with, if the server has refused the transport's own for its date and has
+// proved that it never ran.
+func (c *call) newKeyAfter(a attempt, firstSend time.Time) string {
+	if !c.ownsKey || !c.repeats || a.verdict != wire.Lost && a.verdict != wire.Refused {
+		return ""
+	}
+	return wire.NewKey(a.response.StatusCode, a.held, wire.Since(firstSend))
 }
 
 func pause(ctx context.Context, wait time.Duration, limit time.Time) error {

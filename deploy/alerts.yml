@@ -18,6 +18,12 @@ groups:
         annotations:
           summary: Keyed calls are being refused, because their records cannot be read or written.
 
+      - alert: GqlonceStoreLost
+        expr: kind:incidents:recent15m{kind="store_lost"}
+        labels: { severity: page }
+        annotations:
+          summary: "The store has lost records. Keys without a date are refused until you run: gqlonce keys accept-loss"
+
       - alert: GqlonceWritesPending
         expr: gqlonce_pending_writes > 0
         for: 2m

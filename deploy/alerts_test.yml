@@ -36,3 +36,15 @@ tests:
         exp_alerts:
           - exp_labels: { job: down, severity: page }
             exp_annotations: { summary: "Keyed calls are being refused, because their records cannot be read or written." }
+
+  - name: a loss pages at once
+    interval: 1m
+    input_series:
+      - { series: 'gqlonce_incidents_total{job="api", kind="store_lost"}', values: 0x30 1x10 }
+    alert_rule_test:
+      - { eval_time: 29m, alertname: GqlonceStoreLost }
+      - eval_time: 32m
+        alertname: GqlonceStoreLost
+        exp_alerts:
+          - exp_labels: { job: api, kind: store_lost, severity: page }
+            exp_annotations: { summary: "The store has lost records. Keys without a date are refused until you run: gqlonce keys accept-loss" }

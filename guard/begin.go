@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/gqlonce/gqlonce/store"
 )
 
 var errRecovering = errors.New("the store has only just returned, and the key's owner may be about to write")
@@ -62,7 +64,13 @@ func (g *Guard) foresee(ctx context.Context, request *Request) (identity, [32]by
 	}
 	first := request.Fingerprint
 	s, err := g.records.read(who.id.String())
-	if err == nil && s != nil && s.state() != Unseen {
+	switch {
+	case err != nil:
+	case s == nil || s.state() == Unseen:
+		var m store.Memory
+		m, err = g.memory(ctx, who.id.String())
+		refused = t.refusalFrom(m, s.release())
+	default:
 		refused = t.refusalOf(t.judge(s, g.records.recovering()), s)
 		first, err = who.firstOf(s, request)
 	}
@@ -140,6 +148,9 @@ func (in *arrival) lead(f *flight) *Error {
 			f.show(nil, err)
 			return refusal(CodeUnavailable, err)
 		case s == nil:
+			if refused := in.vouch(); refused != nil {
+				return refused
+			}
 			w := in.claimed
 			w.flight = f
 			f.show(&sighting{record: w.last, left: w.last.ttl(), at: w.claimed}, nil)

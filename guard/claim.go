@@ -34,6 +34,9 @@ func (in *arrival) claim(over *sighting) (*sighting, error) {
 	case !in.guard.enter():
 		return in.lookOnly(over, ErrShuttingDown)
 	}
+	if !in.date.IsZero() { // The store's time comes with the claim.
+		w.ahead = maxAhead
+	}
 	w.stamp(w.running())
 	holds, err := in.guard.records.put(w.name, w.held, w.value, w.last.ttl())
 	if err == nil && bytes.Equal(holds, w.value) {
@@ -54,6 +57,27 @@ func (in *arrival) claim(over *sighting) (*sighting, error) {
 		return nil, errRaced
 	}
 	return sight(holds)
+}
+
+// vouch checks that the key which has just been claimed is not one that the store has forgotten.
+// The claim comes first so that the store's memory can come with its reply. A refusal gives the key back.
+func (in *arrival) vouch() (refused *Error) {
+	w, ctx := in.claimed, in.attempt.ctx
+	switch m, err := in.guard.memory(ctx, w.name); {
+	case err != nil && in.rerunFor > 0 && in.date.IsZero(): // It would run whatever the store said.
+	case err != nil:
+		refused = refusal(CodeUnavailable, err)
+	case w.earlier == nil:
+		refused = in.refusalFrom(m, w.verdict)
+		fallthrough
+	default:
+		w.ahead = max(in.date.Sub(m.Now), 0)
+	}
+	if refused != nil {
+		in.claimed = nil
+		w.end(ctx, w.undone(), Event{})
+	}
+	return refused
 }
 
 // reshape lets work run again whose every effect is done, for an answer in another shape. That needs no claim, since

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 	"unicode/utf8"
 )
 
@@ -83,6 +84,9 @@ type Error struct {
 	State State
 	// Differs says how this request differs from that one, with [CodeKeyReuse]. It is empty if the record cannot tell.
 	Differs Difference
+	// ServerTime and RemembersFrom are set if a key was refused for its date. A client that first sent the key after
+	// RemembersFrom knows from them that it never ran.
+	ServerTime, RemembersFrom time.Time
 
 	cause error
 }

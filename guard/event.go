@@ -30,6 +30,9 @@ const (
 	OutcomeAnswerDropped Outcome = "answer_dropped" // a delayed write goes on without its answer
 )
 
+// OutcomeStoreLost reports that the store has lost records. It belongs to no call.
+const OutcomeStoreLost Outcome = "store_lost"
+
 // These are an operator's verdicts.
 const (
 	OutcomeReleased Outcome = "released"
@@ -53,7 +56,7 @@ type Event struct {
 
 func (e Event) level() zerolog.Level {
 	switch {
-	case e.Outcome == OutcomeNoAnswer, e.Outcome == OutcomeWriteDropped:
+	case e.Outcome == OutcomeNoAnswer, e.Outcome == OutcomeWriteDropped, e.Outcome == OutcomeStoreLost:
 		return zerolog.ErrorLevel
 	case e.Outcome == OutcomeLeaseLost, e.Outcome == OutcomeWriteDelayed, e.Outcome == OutcomeAnswerDropped,
 		e.Outcome == OutcomeReleased, e.Outcome == OutcomeResolved,

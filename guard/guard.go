@@ -10,6 +10,8 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/klauspost/compress/zstd"
 )
@@ -21,6 +23,10 @@ type Guard struct {
 	flights flights
 	answers answerCache
 	backlog backlog
+
+	made              time.Time
+	reportedLoss      atomic.Int64 // its time, in Unix milliseconds
+	shortestRetention atomic.Int64 // of any call so far
 
 	compressor   func() *zstd.Encoder
 	decompressor func() *zstd.Decoder
@@ -37,7 +43,8 @@ func New(config Config) (*Guard, error) {
 	if err := config.validate(); err != nil {
 		return nil, fmt.Errorf("guard.Config: %w", err)
 	}
-	return &Guard{
+	g := &Guard{
+		made:    time.Now(),
 		config:  config,
 		records: access{store: config.Store, turn: make(chan struct{}, 1)},
 		flights: flights{byID: map[recordID]*flight{}},
@@ -47,7 +54,9 @@ func New(config Config) (*Guard, error) {
 
 		compressor:   sync.OnceValue(newCompressor),
 		decompressor: sync.OnceValue(newDecompressor),
-	}, nil
+	}
+	g.shortestRetention.Store(int64(config.Retention))
+	return g, nil
 }
 
 // MaxAnswerBytes returns the size of the largest answer that is kept, so that an adapter can stop recording there.

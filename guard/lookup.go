@@ -3,6 +3,9 @@ package guard
 import (
 	"context"
 	"time"
+
+	"github.com/gqlonce/gqlonce/internal/dated"
+	"github.com/gqlonce/gqlonce/store"
 )
 
 // State is what is known about a key.
@@ -15,6 +18,8 @@ const (
 	Completed State = "completed" // its work answered
 	Failed    State = "failed"    // its work returned an error, perhaps after an effect
 	Unknown   State = "unknown"   // its work began and left no answer
+	// CannotTell is for [Guard.Lookup] only: the key is not in the store, which cannot tell whether it ever was.
+	CannotTell State = "cannot_tell"
 )
 
 // Status is a key's state and times. The times are zero for an unseen key.
@@ -35,12 +40,25 @@ func (g *Guard) Lookup(ctx context.Context, key string) (Status, error) {
 	}
 	id := who.id.String()
 	s, err := g.records.read(id)
+	status := s.status(id)
+	if err == nil && status.State == Unseen {
+		var m store.Memory
+		m, err = g.memory(ctx, "")
+		// The key's operation is not known, so the answer must hold for any. A loss that is accepted is still a loss.
+		t := terms{date: dated.Date(key), retention: g.config.Retention}
+		if m.Accepted, m.Tolerated = false, false; !t.date.IsZero() {
+			t.retention = time.Duration(g.shortestRetention.Load())
+		}
+		if d := t.judgeAbsent(m, s.release()); d == decideUnknown || d == decideLost {
+			status.State = CannotTell
+		}
+	}
 	if err != nil {
 		refused := refusal(CodeUnavailable, err)
 		refused.RecordID = id
 		return Status{}, refused
 	}
-	return s.status(id), nil
+	return status, nil
 }
 
 func (s *sighting) status(id string) Status {

@@ -1,12 +1,19 @@
 package guard
 
-import "time"
+import (
+	"time"
+
+	"github.com/gqlonce/gqlonce/store"
+)
 
 // This file is the whole policy: what a retry gets, and what an attempt leaves behind.
 // It is a state machine over records. It calls no store, holds no lock and sees no request context.
 
 // forever is the rerun window of inbound events, which are lost if they are not run again.
 const forever = 100 * 365 * 24 * time.Hour
+
+// maxAhead is how far in the future a key may be dated.
+const maxAhead = 24 * time.Hour
 
 // sighting is a record as it was seen at one moment.
 type sighting struct {
@@ -22,6 +29,14 @@ func (s *sighting) timed() bool { return !s.at.IsZero() }
 // currentAge is the time since the first claim. It needs the TTL.
 func (s *sighting) currentAge() time.Duration {
 	return s.age + max(s.ttl()-s.left, 0) + time.Since(s.at)
+}
+
+// release returns the verdict that freed the key, or nil. s may be nil.
+func (s *sighting) release() *Verdict {
+	if s == nil {
+		return nil
+	}
+	return s.verdict
 }
 
 // whole reports whether the record is an answer with no error in it. Nothing replaces one of those.
@@ -48,6 +63,7 @@ type terms struct {
 	labels
 	shaped                     bool
 	retention, lease, rerunFor time.Duration
+	date                       time.Time // when the key was first sent, if it says
 }
 
 type decision int
@@ -62,6 +78,8 @@ const (
 	decideReuse                    // the key belongs to another request
 	decideUnknown                  // an attempt left no answer
 	decideTooSoon                  // the lease may have lapsed only because the store was down
+	decideLost                     // the store has lost records, and the key may be among them
+	decideAhead                    // the key's date lies too far ahead
 )
 
 // final reports whether a decision needs no more from the store.
@@ -105,6 +123,33 @@ func (t *terms) judge(s *sighting, storeRecovering bool) decision {
 	}
 }
 
+// judgeAbsent says what a key gets that is not in the store, and so is either new or forgotten.
+// released is the operator's verdict, if that is what freed it.
+func (t *terms) judgeAbsent(m store.Memory, released *Verdict) decision {
+	dated := !t.date.IsZero()
+	// Under RERUN a forgotten key may run, since its steps and downstream keys do not depend on this store.
+	holds := t.rerunFor == 0 && !(m.Tolerated && !m.Lost.IsZero())
+	switch {
+	case dated && t.date.Sub(m.Now) > maxAhead:
+		return decideAhead
+	case released != nil && released.At.After(m.Lost):
+		return decideRun
+	case dated && m.Now.Sub(t.date) > t.retention, dated && holds && t.date.Unix() < m.Since.Unix():
+		return decideUnknown
+	case !dated && holds && !m.Accepted && m.Now.Sub(m.Lost) < t.retention:
+		return decideLost
+	default:
+		return decideRun
+	}
+}
+
+func (t *terms) remembersFrom(m store.Memory) time.Time {
+	if from := m.Now.Add(-t.retention); from.After(m.Since) {
+		return from
+	}
+	return m.Since
+}
+
 // differs compares a request with the one that owns the key.
 func (t *terms) differs(s *sighting) Difference {
 	switch {
@@ -130,6 +175,9 @@ type tenure struct {
 	earlier *sighting // what the claim replaced, if that attempt may have had an effect
 	verdict *Verdict
 	claimed time.Time
+	// ahead is how far the key's date may lie in the future. Its record stays that much longer, so that it does not
+	// expire while the key would still pass for a new one.
+	ahead time.Duration
 }
 
 func (t *tenure) started() int64 {
@@ -223,7 +271,7 @@ func (t *tenure) rolledBack(marked bool) record {
 
 func (t *tenure) base(p phase, keep time.Duration) record {
 	r := record{phase: p, marks: t.marks, first: t.first, labels: t.labels, verdict: t.verdict, started: t.started()}
-	r.age, r.rerunFor, r.keep = time.Since(t.claimed), t.rerunFor, keep.Truncate(time.Millisecond)
+	r.age, r.rerunFor, r.keep = time.Since(t.claimed), t.rerunFor, (keep + t.ahead).Truncate(time.Millisecond)
 	if t.earlier != nil {
 		r.age, r.rerunFor = t.earlier.currentAge(), min(r.rerunFor, t.earlier.rerunFor)
 	}

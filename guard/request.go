@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"time"
+
+	"github.com/gqlonce/gqlonce/internal/dated"
 )
 
 // Request describes one keyed call. An adapter makes it from its protocol.
@@ -86,6 +88,9 @@ func (g *Guard) termsOf(ctx context.Context, request *Request) (identity, terms,
 	if err := CheckRetention(t.retention); err != nil {
 		return who, t, refusal(CodeUnavailable, err)
 	}
+	if shortest := g.shortestRetention.Load(); int64(t.retention) < shortest && request.Source == "" {
+		g.shortestRetention.CompareAndSwap(shortest, int64(t.retention))
+	}
 	if request.Lease >= minLease {
 		t.lease = min(t.lease, request.Lease)
 	}
@@ -94,7 +99,9 @@ func (g *Guard) termsOf(ctx context.Context, request *Request) (identity, terms,
 	}
 	if request.Source != "" {
 		t.rerunFor = forever
-	} else if g.config.Rights != nil {
+		return who, t, nil
+	}
+	if t.date = dated.Date(request.Key); g.config.Rights != nil {
 		t.rights = who.markRights(g.config.Rights(ctx))
 	}
 	return who, t, nil

@@ -126,8 +126,9 @@ func (w *writer) end(ctx context.Context, r record, outcome Event) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.ended = true
-	w.renewal.Stop()
+	if w.ended = true; w.renewal != nil {
+		w.renewal.Stop()
+	}
 	w.stamp(r)
 	sent := time.Now()
 	if w.lost {
@@ -148,7 +149,9 @@ func (w *writer) end(ctx context.Context, r record, outcome Event) {
 	default:
 		defer w.guard.backlog.add(ctx, w, err)
 	}
-	w.emit(ctx, outcome)
+	if outcome.Outcome != "" {
+		w.emit(ctx, outcome)
+	}
 }
 
 // share shows the last record to the duplicates that wait in this process.

@@ -2,6 +2,7 @@ package middleware
 
 import (
 	"errors"
+	"time"
 
 	"github.com/gqlonce/gqlonce/guard"
 )
@@ -14,4 +15,12 @@ func unreadable(attempt *guard.Attempt) *guard.Error {
 		Code: guard.CodeUnavailable, RecordID: attempt.RecordID(),
 		Message: "The stored answer is in a form that this server cannot read. Retry with the same key.",
 	}
+}
+
+// instant writes one of a refusal's times, or "" if it is not set.
+func instant(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Format("2006-01-02T15:04:05.000Z07:00")
 }

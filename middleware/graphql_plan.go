@@ -161,6 +161,9 @@ func presentRefusal(refused *guard.Error, field *ast.Field, skipped bool) *gqler
 	if refused.State != "" {
 		err.Extensions["state"] = string(refused.State)
 	}
+	if !refused.ServerTime.IsZero() {
+		err.Extensions["serverTime"], err.Extensions["remembersFrom"] = instant(refused.ServerTime), instant(refused.RemembersFrom)
+	}
 	if refused.Differs != "" {
 		err.Extensions["differs"] = string(refused.Differs)
 	}

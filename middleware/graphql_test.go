@@ -124,7 +124,7 @@ func TestBadInputRunsNothing(t *testing.T) {
 	assert.Equal(t, "KEY_REQUIRED", i.send(`mutation { orderRefundCreate(input: {}, idempotencyKey: null) { id } }`).code())
 	assert.Equal(t, "NOT_SUPPORTED", i.send(`mutation { orderCreate(input: {}, idempotencyKey: "k") { id ... @defer { customer } } }`).code())
 	a.ran(0)
-	assert.Zero(t, a.redis.Client().DBSize(t.Context()).Val())
+	assert.Empty(t, a.records())
 	assert.Empty(t, i.send(withKey, `{"k":"`+strings.Repeat("k", 255)+`"}`).Errors)
 }
 
@@ -256,7 +256,7 @@ func TestEveryStateHasAnExpiryThatAReplayLeavesAlone(t *testing.T) {
 	rdb, owner, other := a.redis.Client(), a.serve(), a.serve()
 	first := inBackground(func() reply { return owner.send(mutation("orderRerun")) })
 	<-g.entered
-	key := rdb.RandomKey(t.Context()).Val()
+	key := a.records()[0]
 	assert.InDelta(t, 7*24, rdb.PTTL(t.Context(), key).Val().Hours(), 0.1)
 	close(g.open)
 	<-first

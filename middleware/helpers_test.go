@@ -171,6 +171,11 @@ func (a *app) listen(h http.Handler) instance {
 	}}
 }
 
+// records returns the names of the records in Redis.
+func (a *app) records() []string {
+	return a.redis.Client().Keys(a.t.Context(), "gqlonce:[0-9a-f]*").Val()
+}
+
 func (a *app) ran(times int) {
 	a.t.Helper()
 	assert.EqualValues(a.t, times, a.runs.Load(), "runs")

@@ -35,22 +35,25 @@ var birdErrors = map[guard.Code]struct {
 
 // errorBody holds the members of both forms of an error.
 type errorBody struct {
-	Type      string           `json:"type"`
-	Code      string           `json:"code"`
-	Name      string           `json:"name,omitempty"`
-	Message   string           `json:"message,omitempty"`
-	Title     string           `json:"title,omitempty"`
-	Status    int              `json:"status,omitempty"`
-	Detail    string           `json:"detail,omitempty"`
-	Retryable bool             `json:"retryable"`
-	RecordID  string           `json:"record_id,omitempty"`
-	State     guard.State      `json:"state,omitempty"`
-	Differs   guard.Difference `json:"differs,omitempty"`
+	Type          string           `json:"type"`
+	Code          string           `json:"code"`
+	Name          string           `json:"name,omitempty"`
+	Message       string           `json:"message,omitempty"`
+	Title         string           `json:"title,omitempty"`
+	Status        int              `json:"status,omitempty"`
+	Detail        string           `json:"detail,omitempty"`
+	Retryable     bool             `json:"retryable"`
+	RecordID      string           `json:"record_id,omitempty"`
+	State         guard.State      `json:"state,omitempty"`
+	Differs       guard.Difference `json:"differs,omitempty"`
+	ServerTime    string           `json:"server_time,omitempty"`
+	RemembersFrom string           `json:"remembers_from,omitempty"`
 }
 
 func (h *guardedHandler) refuse(w http.ResponseWriter, refused *guard.Error) {
 	bird := birdErrors[refused.Code]
 	body := errorBody{Code: string(refused.Code), RecordID: refused.RecordID, State: refused.State, Differs: refused.Differs}
+	body.ServerTime, body.RemembersFrom = instant(refused.ServerTime), instant(refused.RemembersFrom)
 	if body.Retryable = refused.Retryable() || refused.Code == codeBodyIncomplete; body.Retryable {
 		w.Header().Set("Retry-After", "1")
 	}

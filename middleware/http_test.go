@@ -140,7 +140,7 @@ func TestRefusalsRunNothing(t *testing.T) {
 	for _, sender := range []instance{i, i.with("Transfer-Encoding", "chunked")} {
 		assert.Equal(t, "413 IDEMPOTENCY_REQUEST_TOO_LARGE RequestTooLarge false", sender.post("12345").bird())
 	}
-	assert.Zero(t, a.redis.Client().DBSize(t.Context()).Val())
+	assert.Empty(t, a.records())
 	a.redis.Kill()
 	assert.Equal(t, "503 E01033 IdempotencyUnavailable true", i.post("1234").bird())
 	a.ran(0)
@@ -333,7 +333,7 @@ func TestRoutersKeepTheirParametersAndNameTheOperation(t *testing.T) {
 		assertHTTPReplay(t, first, i.do("POST", "/orders/7", ""))
 		assert.Equal(t, []string{c.operation, c.operation}, []string{<-operations, <-operations})
 		if rdb := a.redis.Client(); c.router == mux {
-			assert.InDelta(t, 3, rdb.TTL(t.Context(), rdb.RandomKey(t.Context()).Val()).Val().Hours(), 0.1)
+			assert.InDelta(t, 3, rdb.TTL(t.Context(), a.records()[0]).Val().Hours(), 0.1)
 		}
 	}
 }

@@ -77,7 +77,7 @@ func atStart() map[string]int {
 		"gqlonce.incidents{kind=no_answer}": 0, "gqlonce.incidents{kind=outcome_unknown}": 0,
 		"gqlonce.incidents{kind=unavailable}": 0, "gqlonce.incidents{kind=lease_lost}": 0,
 		"gqlonce.incidents{kind=write_delayed}": 0, "gqlonce.incidents{kind=write_dropped}": 0,
-		"gqlonce.pending_writes{}": 0,
+		"gqlonce.incidents{kind=store_lost}": 0, "gqlonce.pending_writes{}": 0,
 	}
 }
 

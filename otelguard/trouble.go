@@ -17,14 +17,14 @@ import (
 type trouble struct {
 	noAnswer, outcomeUnknown, unavailable atomic.Int64
 	leaseLost, writeDelayed, writeDropped atomic.Int64
-	pending                               atomic.Int64
+	storeLost, pending                    atomic.Int64
 }
 
 func newTrouble(meter metric.Meter) (*trouble, error) {
 	t := &trouble{}
 	kinds := map[string]*atomic.Int64{
 		"no_answer": &t.noAnswer, "outcome_unknown": &t.outcomeUnknown, "unavailable": &t.unavailable,
-		"lease_lost": &t.leaseLost, "write_delayed": &t.writeDelayed, "write_dropped": &t.writeDropped,
+		"lease_lost": &t.leaseLost, "write_delayed": &t.writeDelayed, "write_dropped": &t.writeDropped, "store_lost": &t.storeLost,
 	}
 	_, incidentsErr := meter.Int64ObservableCounter("gqlonce.incidents", metric.WithUnit("{incident}"),
 		metric.WithDescription("Events that may need an operator, by kind."),
@@ -47,6 +47,8 @@ func (t *trouble) record(e guard.Event) {
 	switch {
 	case e.Outcome == guard.OutcomeNoAnswer:
 		t.noAnswer.Add(1)
+	case e.Outcome == guard.OutcomeStoreLost:
+		t.storeLost.Add(1)
 	case e.Outcome == guard.OutcomeLeaseLost:
 		t.leaseLost.Add(1)
 	case e.Outcome == guard.OutcomeWriteDelayed:
@@ -57,7 +59,7 @@ func (t *trouble) record(e guard.Event) {
 	case e.Outcome == guard.OutcomeWriteDropped:
 		t.writeDropped.Add(1)
 		t.pending.Add(-1)
-	case e.Code == guard.CodeOutcomeUnknown:
+	case e.Code == guard.CodeOutcomeUnknown && e.Err == nil: // A key that is refused for its date has no record to decide.
 		t.outcomeUnknown.Add(1)
 	case e.Code == guard.CodeUnavailable && !routine(e.Err):
 		t.unavailable.Add(1)

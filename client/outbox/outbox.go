@@ -8,7 +8,6 @@ package outbox
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -80,7 +79,7 @@ func (o *Outbox) Enqueue(ctx context.Context, q Querier, businessKey string, req
 	if err := request.validate(o.config.Retention > 0); err != nil {
 		return err
 	}
-	args := []any{businessKey, rand.Text(), request.Method, request.Path, request.ContentType, request.Body}
+	args := []any{businessKey, client.NewKey(), request.Method, request.Path, request.ContentType, request.Body}
 	inserted, err := o.writeOn(ctx, q, insertSQL, args...)
 	if err != nil || inserted {
 		return err

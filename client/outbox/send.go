@@ -3,7 +3,6 @@ package outbox
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -32,8 +31,9 @@ func (o *Outbox) Send(ctx context.Context, businessKey string) (Entry, error) {
 	// This starts before the lease does, so a sender that stalls cannot wake and send after it.
 	limited, cancel := context.WithTimeout(ctx, o.config.Timeout)
 	defer cancel()
+	began := time.Now()
 	claimed, err := o.claim(limited, businessKey)
-	t := &turn{Outbox: o, row: claimed, failure: ErrFailed}
+	t := &turn{Outbox: o, row: claimed, began: began, failure: ErrFailed}
 	switch {
 	case errors.Is(err, ErrNotFound):
 	case err != nil:
@@ -59,6 +59,8 @@ func (o *Outbox) Send(ctx context.Context, businessKey string) (Entry, error) {
 type turn struct {
 	*Outbox
 	row
+	began time.Time // just before the row was read
+	rekeyed bool
 	retryAfter time.Duration
 	failure    error // what Send returns if the entry is Failed
 }
@@ -85,7 +87,17 @@ func (t *turn) take(ctx context.Context) error {
 
 	response, header, err := t.exchange(ctx)
 	unknown, inDoubt := errors.AsType[*client.UnknownOutcomeError](err)
-	switch {
+	refusal := response
+	if inDoubt {
+		refusal = Response{Status: unknown.Status, Body: unknown.Body}
+	}
+	switch key := t.newKeyAfter(refusal); {
+	case key != "":
+		if err := t.record(ctx, markUnsentSQL, key); err != nil {
+			return err
+		}
+		t.IdempotencyKey, t.sentAt, t.rekeyed = key, 0, true
+		return t.take(ctx)
 	case inDoubt && unknown.Final:
 		if verdict := t.reconcile(ctx); !errors.Is(verdict, ErrNeverRan) {
 			return verdict
@@ -93,9 +105,9 @@ func (t *turn) take(ctx context.Context) error {
 		// The server will never run this key again, and the application has found that it had no effect.
 		if len(wire.ReadWrites(t.Request.ContentType, t.Request.Body).Keys) > 0 {
 			t.failure = errDeadArgument
-			return t.settle(ctx, Failed, Response{Status: unknown.Status, Body: unknown.Body})
+			return t.settle(ctx, Failed, refusal)
 		}
-		return errors.Join(err, t.record(ctx, markUnsentSQL, rand.Text()))
+		return errors.Join(err, t.record(ctx, markUnsentSQL, client.NewKey()))
 	case inDoubt:
 		t.retryAfter = wire.RetryAfter(unknown.Header)
 		return err
@@ -120,6 +132,20 @@ func (t *turn) take(ctx context.Context) error {
 	}
 	t.retryAfter = wire.RetryAfter(header)
 	return fmt.Errorf("outbox: the server turned the request away, with status %d", response.Status)
+}
+
+// newKeyAfter returns the key to go on with, if the server has refused the entry's for its date and has proved that
+// it never ran. A key in the body is the application's, and cannot be replaced.
+func (t *turn) newKeyAfter(reply Response) string {
+	since := wire.Since(t.began)
+	if t.sentAt != 0 {
+		since += time.Duration(t.now-t.sentAt) * time.Millisecond
+	}
+	key := wire.NewKey(reply.Status, reply.Body, since)
+	if key == "" || t.rekeyed || t.sentAt > t.now || len(wire.ReadWrites(t.Request.ContentType, t.Request.Body).Keys) > 0 {
+		return ""
+	}
+	return key
 }
 
 // remembered reports whether the server will know the key until this turn is over. It goes by the retention at the

@@ -77,6 +77,9 @@ func Open(ctx context.Context, pool *sql.DB, config Config, keep int) (*DB, erro
 	return d, nil
 }
 
+// Checked reports whether the database has answered, and passed its check.
+func (d *DB) Checked() bool { return d.checked.Load() }
+
 // Close gives back the connections that d keeps. Later calls borrow one each.
 func (d *DB) Close() { d.conns.close() }
 

@@ -15,12 +15,16 @@ import (
 
 // Store is a [store.Store] in memory.
 type Store struct {
+	made    time.Time
 	mu      sync.Mutex
 	items   map[string]item
 	sweepAt int // the size at which expired items are next removed
 }
 
-var _ store.Store = (*Store)(nil)
+var (
+	_ store.Store      = (*Store)(nil)
+	_ store.Rememberer = (*Store)(nil)
+)
 
 type item struct {
 	value   []byte
@@ -29,7 +33,7 @@ type item struct {
 
 // New returns an empty store.
 func New() *Store {
-	return &Store{items: map[string]item{}}
+	return &Store{made: time.Now(), items: map[string]item{}}
 }
 
 // Create implements [store.Store].
@@ -79,6 +83,14 @@ func (s *Store) Scan(_ context.Context, cursor string, limit int) ([]store.Entry
 		}
 	}
 	return page, "", nil
+}
+
+// Memory implements [store.Rememberer].
+func (s *Store) Memory(ctx context.Context, _ string) (store.Memory, error) { return s.Recall(ctx) }
+
+// Recall implements [store.Rememberer].
+func (s *Store) Recall(context.Context) (store.Memory, error) {
+	return store.Memory{Now: time.Now(), Since: s.made}, nil
 }
 
 func (s *Store) read(id string) store.Entry {

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -62,17 +65,52 @@ func (s *Store) primaries(ctx context.Context) ([]*node, error) {
 func (s *Store) nodeOf(client *redis.Client) *node {
 	n, ok := s.nodes.Load(client)
 	if !ok {
-		n, _ = s.nodes.LoadOrStore(client, newNode(client, &s.options, true))
+		n, _ = s.nodes.LoadOrStore(client, newNode(client, &s.options, true, s.anchorOn(client)))
 	}
 	return n.(*node)
 }
 
+// anchorOn returns a function that names a primary's anchor: the first of a fixed series of keys whose slot it has.
+// So every instance picks the same one, and a slot that moves takes its anchor's history with it.
+func (s *Store) anchorOn(client *redis.Client) func() string {
+	const candidates = 100_000 // With this many, a primary of one slot almost surely has one.
+	var (
+		mu     sync.Mutex
+		anchor string
+		found  time.Time
+	)
+	return func() string {
+		mu.Lock()
+		defer mu.Unlock()
+		if time.Since(found) < recheckEvery {
+			return anchor
+		}
+		anchor, found = "", time.Now()
+		for i := 0; i < candidates && anchor == ""; i++ {
+			key := s.anchorName(i)
+			if owner, err := s.cluster.MasterForKey(context.Background(), key); owner == client {
+				anchor = key
+			} else if err != nil || strings.Contains(s.prefix, "}") { // A tag in the prefix puts every key in one slot.
+				break
+			}
+		}
+		return anchor
+	}
+}
+
+func (o *options) anchorName(i int) string { return o.prefix + memoryID + "{" + strconv.Itoa(i) + "}" }
+
 // sibling connects, for one redirected call, to a member that the cluster client may not know yet.
-func (n *node) sibling(addr string) (other *node, done func()) {
+func (s *Store) sibling(n *node, addr string) (other *node, done func()) {
 	settings := *n.bounded.Options()
 	settings.Addr, settings.MinIdleConns, settings.PushNotificationProcessor = addr, 0, nil
 	client := redis.NewClient(&settings)
-	other = newNode(client, n.options, true)
+	other = newNode(client, n.options, true, func() string { return "" })
+	for _, known := range s.nodes.Range {
+		if known := known.(*node); known.bounded.Options().Addr == addr {
+			other.anchor = known.anchor
+		}
+	}
 	other.warned, other.largeWrites, other.largeReads = true, n.largeWrites, n.largeReads
 	return other, func() { _ = client.Close() }
 }

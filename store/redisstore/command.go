@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -40,11 +41,11 @@ type call struct {
 	source bool  // the server may lack the script
 	denied error // why this create may not write; it reads instead
 
-	cmd      *redis.Cmd
-	index    int // of a write, among those that share cmd
-	entry    store.Entry
-	withheld int // the size of a value that was too large for the reply
-	err      error
+	cmd            *redis.Cmd
+	index, sharers int // a write is one of those that share cmd
+	entry          store.Entry
+	withheld       int // the size of a value that was too large for the reply
+	err            error
 	// wrote says that the server holds the call's value; unsure that it may, now or later.
 	wrote, unsure bool
 }
@@ -52,7 +53,8 @@ type call struct {
 func (c *call) reads() bool { return c.kind == get || c.denied != nil }
 
 // queue puts calls in a pipeline, and reports whether any writes. refusal turns creates into reads.
-func queue(ctx context.Context, pipe redis.Pipeliner, calls []*call, refusal error, sharded bool) (writes bool) {
+// memory is the last arguments of each script that writes.
+func queue(ctx context.Context, pipe redis.Pipeliner, calls []*call, refusal error, sharded bool, memory []any) (writes bool) {
 	creates, swaps := make([]*call, 0, 32), make([]*call, 0, 32)
 	for _, c := range calls {
 		if c.kind == create && c.denied == nil {
@@ -69,20 +71,20 @@ func queue(ctx context.Context, pipe redis.Pipeliner, calls []*call, refusal err
 			}
 			c.cmd = pipe.Do(ctx, args...)
 		case sharded:
-			queueWrites(ctx, pipe, c)
+			queueWrites(ctx, pipe, memory, c)
 		case c.kind == create:
 			creates = append(creates, c)
 		default:
 			swaps = append(swaps, c)
 		}
 	}
-	queueWrites(ctx, pipe, creates...)
-	queueWrites(ctx, pipe, swaps...)
+	queueWrites(ctx, pipe, memory, creates...)
+	queueWrites(ctx, pipe, memory, swaps...)
 	return writes
 }
 
 // queueWrites gives writes of one kind to one script.
-func queueWrites(ctx context.Context, pipe redis.Pipeliner, writes ...*call) {
+func queueWrites(ctx context.Context, pipe redis.Pipeliner, memory []any, writes ...*call) {
 	if len(writes) == 0 {
 		return
 	}
@@ -90,7 +92,7 @@ func queueWrites(ctx context.Context, pipe redis.Pipeliner, writes ...*call) {
 	if writes[0].kind == swap {
 		script = swapScript
 	}
-	args := script.call(slices.ContainsFunc(writes, func(c *call) bool { return c.source }), len(writes), 4*len(writes))
+	args := script.call(slices.ContainsFunc(writes, func(c *call) bool { return c.source }), len(writes), 4*len(writes)+len(memory))
 	for _, c := range writes {
 		args = append(args, c.key)
 	}
@@ -100,9 +102,9 @@ func queueWrites(ctx context.Context, pipe redis.Pipeliner, writes ...*call) {
 		}
 		args = append(args, c.value, c.ttl.Milliseconds())
 	}
-	cmd := pipe.Do(ctx, args...)
+	cmd := pipe.Do(ctx, append(args, memory...)...)
 	for i, c := range writes {
-		c.cmd, c.index = cmd, i
+		c.cmd, c.index, c.sharers = cmd, i, len(writes)
 	}
 }
 
@@ -136,4 +138,22 @@ func (c *call) parse() {
 	default:
 		c.err, c.unsure = fmt.Errorf("unexpected reply of type %T", reply), true
 	}
+}
+
+// glimpse returns what the script of a write showed of the server's memory, or nil.
+func (c *call) glimpse() *glimpse {
+	results, _ := c.cmd.Val().([]any)
+	if len(results) <= c.sharers {
+		return nil
+	}
+	seen, _ := results[c.sharers].([]any)
+	g := &glimpse{counted: true}
+	for i, item := range seen {
+		if text, present := item.(string); present && i == 0 {
+			g.facts = []byte(text)
+		} else if present {
+			*[...]*int64{nil, &g.count, &g.own, &g.written}[i], _ = strconv.ParseInt(text, 10, 64)
+		}
+	}
+	return g
 }

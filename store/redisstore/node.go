@@ -39,6 +39,8 @@ type node struct {
 	// bounded is the client, if it gives up at a context's deadline.
 	bounded   *redis.Client
 	clustered bool // it was reached through a cluster client
+	// anchor names the keys that show whether the primary has lost anything. It is "" if the primary has none.
+	anchor func() string
 	// sharded says that one script cannot take several keys, as in a cluster or behind a sharding proxy.
 	sharded atomic.Bool
 
@@ -51,9 +53,9 @@ type node struct {
 	replicated map[string]time.Time // the replication ids that have had replicas, and since when they have none
 }
 
-func newNode(client redis.Cmdable, o *options, clustered bool) *node {
+func newNode(client redis.Cmdable, o *options, clustered bool, anchor func() string) *node {
 	n := &node{
-		options: o, client: client, patient: client, clustered: clustered,
+		options: o, anchor: anchor, client: client, patient: client, clustered: clustered,
 		largeWrites: &lane{}, largeReads: &lane{}, replicated: map[string]time.Time{},
 	}
 	if c, ok := client.(*redis.Client); ok {
@@ -109,7 +111,12 @@ func (n *node) run(ctx context.Context, client redis.Cmdable, forReplica time.Du
 		wait    *redis.Cmd
 		recheck *survey
 	)
-	if writes := queue(ctx, pipe, calls, server.refusal, n.sharded.Load()); writes && server.replicated && server.refusal == nil {
+	before, sharded := n.recollection.knowledge(n.anchor()), n.sharded.Load()
+	memory := []any{before.anchor, n.recollection.instance, before.own()}
+	if sharded && !n.clustered { // A proxy might give a script the wrong shard's keys.
+		memory[0] = ""
+	}
+	if writes := queue(ctx, pipe, calls, server.refusal, sharded, memory); writes && server.replicated && server.refusal == nil {
 		wait = pipe.Do(ctx, "wait", 1, forReplica.Milliseconds())
 	}
 	if server.refusal == nil && server.stale() {
@@ -140,7 +147,21 @@ func (n *node) run(ctx context.Context, client redis.Cmdable, forReplica time.Du
 		case c.wrote:
 			c.err = unconfirmed
 		}
+		// A server whose writes do not count may be the losing side of a failover, so what it shows does not either.
+		if !c.reads() && c.index == 0 && c.cmd.Err() == nil && unconfirmed == nil {
+			n.watch(&before, c.glimpse(), server.runID)
+		}
 	}
+}
+
+// watch passes on a glimpse. If there is none, or it is damaged, [Store.Memory] goes and looks.
+func (n *node) watch(before *knowledge, g *glimpse, runID string) {
+	if g == nil {
+		n.recollection.update(before.anchor, func(k *knowledge) { k.settled = false })
+		return
+	}
+	g.runID = runID
+	_ = n.observe(before, g)
 }
 
 // confirmation says why the batch's writes cannot be relied on, or returns nil.

@@ -20,7 +20,8 @@ var (
 type probe struct {
 	needed []*redis.Cmd
 	wait   *redis.Cmd // needed only where there are replicas
-	layout *redis.Cmd // nil under a cluster client
+	// These are nil under a cluster client. across fails behind a sharding proxy.
+	layout, across *redis.Cmd
 }
 
 func (n *node) queueProbe(ctx context.Context, pipe redis.Pipeliner) *probe {
@@ -35,14 +36,14 @@ func (n *node) queueProbe(ctx context.Context, pipe redis.Pipeliner) *probe {
 		pipe.Do(ctx, "mget", key),
 		pipe.Do(ctx, "pttl", key),
 		pipe.Do(ctx, append(createScript.call(true, 1, 1), key)...),
-		pipe.Do(ctx, append(swapScript.call(true, 1, 4), key, "old", "new", 1)...),
+		pipe.Do(ctx, append(swapScript.call(true, 1, 7), key, "old", "new", 1, "", "", 0)...),
 		pipe.Do(ctx, append(getScript.call(true, 1, 1), key)...),
 		pipe.Do(ctx, append(getScript.call(false, 1, 1), key)...),
 	}}
 	if n.clustered {
 		p.needed = append(p.needed, pipe.Do(ctx, "asking"))
 	} else {
-		p.layout = pipe.Do(ctx, "cluster", "info")
+		p.layout, p.across = pipe.Do(ctx, "cluster", "info"), pipe.Do(ctx, append(createScript.call(true, 2, 2), key, key+"2")...)
 	}
 	p.wait = pipe.Do(ctx, "wait", 0, 1)
 	return p

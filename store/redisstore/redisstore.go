@@ -20,7 +20,8 @@ import (
 	"github.com/gqlonce/gqlonce/store"
 )
 
-// Store is a [store.Store] on Redis. It borrows its client's connections and has nothing to close.
+// Store is a [store.Store] on Redis. It borrows its client's connections and has nothing to close:
+// the little that it does in the background ends when the client is closed.
 type Store struct {
 	options
 	single  *node   // unless the client is a cluster's
@@ -39,6 +40,7 @@ type options struct {
 	skipStartup   bool
 	failoverTime  time.Duration
 	logger        zerolog.Logger
+	recollection  *recollection
 }
 
 // Option changes a default of [New].
@@ -79,6 +81,7 @@ func New(ctx context.Context, client redis.UniversalClient, opts ...Option) (*St
 	for _, opt := range opts {
 		opt(&s.options)
 	}
+	s.recollection = newRecollection((&heart{store: s}).start)
 	switch c := client.(type) {
 	case nil:
 		return nil, errors.New("redisstore: the client is nil")
@@ -87,7 +90,8 @@ func New(ctx context.Context, client redis.UniversalClient, opts ...Option) (*St
 	case cluster:
 		s.cluster = c
 	default:
-		s.single = newNode(client, &s.options, false)
+		anchor := s.anchorName(0)
+		s.single = newNode(client, &s.options, false, func() string { return anchor })
 	}
 
 	if s.skipStartup {
@@ -122,7 +126,10 @@ func (s *Store) check(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := errors.Join(errs...); err != nil {
+	if err = errors.Join(errs...); err == nil {
+		_, err = s.Recall(ctx)
+	}
+	if err != nil {
 		s.logger.Warn().Err(err).Msg("Redis does not answer; keyed calls are refused until it does")
 	}
 	return nil

@@ -84,7 +84,7 @@ func (s *Store) send(ctx context.Context, c call, redirect string) (call, error)
 	}
 	if redirect != "" {
 		var done func()
-		n, done = n.sibling(redirect)
+		n, done = s.sibling(n, redirect)
 		defer done()
 	}
 	writes := !c.reads()

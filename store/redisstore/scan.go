@@ -35,6 +35,8 @@ func (s *Store) Scan(ctx context.Context, cursor string, limit int) ([]store.Ent
 		return nil, "", fmt.Errorf("redis: %w", err)
 	}
 
+	keys = slices.DeleteFunc(keys, func(key string) bool { return strings.HasPrefix(key, s.prefix+memoryID) })
+
 	// Concurrent reads share pipelines.
 	page, errs := make([]store.Entry, len(keys)), make([]error, len(keys))
 	var reads sync.WaitGroup

@@ -8,9 +8,12 @@ import (
 
 type script struct{ source, hash string }
 
-// newScript gives body two functions. A caller cannot know how large a stored value is, and one large reply would
+// newScript gives body three functions. A caller cannot know how large a stored value is, and one large reply would
 // hold up all the others in its pipeline, so brief replaces a large value with its size. peek reads a key briefly.
 // Taking a large value into Lua costs milliseconds, so it asks for the size first, if the user may.
+//
+// glimpse adds the keys of recollection.go to a script's results, and counts a write. They are the last three arguments.
+// In a cluster those keys have a slot of their own, and it adds nothing if that slot has left this primary.
 func newScript(flags, body string) script {
 	large := strconv.Itoa(largeBytes)
 	source := "#!lua" + flags + `
@@ -20,6 +23,20 @@ end
 local function peek(key)
   local size = redis.pcall('STRLEN', key)
   return type(size) == 'number' and size > ` + large + ` and size or brief(redis.pcall('GET', key))
+end
+local function glimpse(results, wrote)
+  local anchor, instance, least = unpack(ARGV, #ARGV - 2)
+  if not least or anchor == '' then return results end
+  local count, own = anchor .. ':count', anchor .. ':' .. instance
+  local seen = redis.pcall('MGET', anchor, count, own)
+  if seen.err then return results end
+  if wrote and (tonumber(seen[3]) or 0) >= tonumber(least) then
+    seen[4] = string.format('%d', (tonumber(seen[2]) or 0) + 1)
+    redis.call('SET', count, seen[4], 'PX', '` + strconv.FormatInt(factsLife.Milliseconds(), 10) + `')
+    redis.call('SET', own, seen[4], 'PX', '` + strconv.FormatInt(ownLife.Milliseconds(), 10) + `')
+  end
+  results[#results + 1] = seen
+  return results
 end` + body
 	return script{source, redis.NewScript(source).Hash()}
 }
@@ -28,35 +45,35 @@ end` + body
 // now holds the new value, and otherwise what it holds. A write that arrives twice writes again, because WAIT covers
 // only its own connection's writes.
 var (
-	createScript = newScript("", `
-local results = {}
-for i = 1, #ARGV/2 do
+	createScript = newScript(" flags=allow-cross-slot-keys", `
+local results, wrote = {}, false
+for i = 1, (#ARGV - 3)/2 do
   local key, value = KEYS[i], ARGV[2*i-1]
   local held = not redis.call('SET', key, value, 'NX', 'PX', ARGV[2*i]) and peek(key)
   if held == value then
     redis.call('SET', key, value, 'KEEPTTL')
     held = false
   end
-  results[i] = held or 0
+  results[i], wrote = held or 0, wrote or not held
 end
-return results`)
+return glimpse(results, wrote)`)
 
 	// Swaps may exceed maxmemory, so that work that has run can record its answer.
-	swapScript = newScript(" flags=allow-oom", `
-local results, written = redis.call('MGET', unpack(KEYS)), {}
+	swapScript = newScript(" flags=allow-oom,allow-cross-slot-keys", `
+local results, written, wrote = redis.call('MGET', unpack(KEYS)), {}, false
 for i, key in ipairs(KEYS) do
   local held, value = written[key] or results[i], ARGV[3*i-1]
   if held == value then
     redis.call('SET', key, value, 'KEEPTTL')
-    results[i] = 0
+    results[i], wrote = 0, true
   elseif held == ARGV[3*i-2] then
     redis.call('SET', key, value, 'PX', ARGV[3*i])
-    results[i], written[key] = 0, value
+    results[i], written[key], wrote = 0, value, true
   else
     results[i] = brief(held)
   end
 end
-return results`)
+return glimpse(results, wrote)`)
 
 	// getScript returns a value and its TTL. Any argument asks for the value whole, whatever its size.
 	getScript = newScript(" flags=no-writes", `

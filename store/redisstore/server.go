@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"strconv"
 	"strings"
 	"time"
 
@@ -24,6 +25,7 @@ type server struct {
 	refusal     error     // why writes cannot be trusted to it
 	replicated  bool      // it has replicas, or lost them too recently
 	showsConfig bool      // CONFIG GET is worth asking again
+	runID       string
 }
 
 func (s server) stale() bool { return time.Since(s.checked) > recheckEvery }
@@ -53,12 +55,13 @@ func (n *node) forget() {
 
 // survey asks for a server's settings. INFO has all that matter but how often the append-only file is synced.
 type survey struct {
+	asked  time.Time
 	info   *redis.Cmd
 	config *redis.MapStringStringCmd // nil if it was not asked
 }
 
 func queueSurvey(ctx context.Context, pipe redis.Pipeliner, withConfig bool) *survey {
-	s := &survey{info: pipe.Do(ctx, "info")}
+	s := &survey{asked: time.Now(), info: pipe.Do(ctx, "info")}
 	if withConfig {
 		s.config = pipe.ConfigGet(ctx, "*appendfsync*")
 	}
@@ -99,12 +102,19 @@ func (n *node) learn(survey *survey, probe *probe) (server, error) {
 		n.forget()
 		return server{}, err
 	}
+	if probe != nil && probe.across != nil && hasCode(probe.across.Err(), "CROSSSLOT") {
+		n.sharded.Store(true)
+	}
+	if micros, err := strconv.ParseInt(found["server_time_usec"], 10, 64); err == nil {
+		n.recollection.setClock(time.UnixMicro(micros), survey.asked)
+	}
 
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	replicated, lost := n.replicas(found)
 	n.server = server{
 		checked: time.Now(), refusal: errors.Join(n.refusal(found, lacks), lost), replicated: replicated, showsConfig: found.showsFsync(),
+		runID: found["run_id"],
 	}
 	if !n.warned && n.server.refusal == nil {
 		n.warned = true

@@ -21,7 +21,7 @@ CREATE INDEX IF NOT EXISTS gqlonce_records_expires_at ON gqlonce_records (expire
 `
 
 	scanSQL = `SELECT id, value, expires_at - {now} FROM gqlonce_records
-WHERE id > $1 AND expires_at > {now} ORDER BY id LIMIT $2`
+WHERE id > $1 AND id <> '` + memoryID + `' AND expires_at > {now} ORDER BY id LIMIT $2`
 
 	// The outer test is repeated for a row that is claimed again after the inner query has chosen it.
 	sweepSQL = `DELETE FROM gqlonce_records WHERE expires_at <= {now}

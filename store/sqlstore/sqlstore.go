@@ -6,6 +6,7 @@ package sqlstore
 import (
 	"context"
 	"database/sql"
+	"sync/atomic"
 	"time"
 
 	"github.com/gqlonce/gqlonce/internal/sqldb"
@@ -30,6 +31,7 @@ type Store struct {
 	bulk                 chan struct{} // held during a large call, a scan or a sweep
 
 	stopSweep func()
+	recalled  atomic.Pointer[recollection]
 }
 
 var _ store.Store = (*Store)(nil)
@@ -67,6 +69,11 @@ func New(ctx context.Context, db *sql.DB, dialect Dialect, opts ...Option) (*Sto
 	s.reads, s.writes, s.large = batch.New(s.run, 1), batch.New(s.run, writers(db, dialect)), batch.New(s.runLarge, 1)
 
 	if s.stopSweep = func() {}; !o.withoutSweep {
+		if opened.Checked() {
+			ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+			defer cancel()
+			_, _ = s.Recall(ctx) // If this fails, the first claim tries again.
+		}
 		s.stopSweep = sqldb.Sweep(s.sweep)
 	}
 	return s, nil
@@ -83,12 +90,15 @@ func writers(db *sql.DB, dialect Dialect) int {
 	return maxWriters
 }
 
-// sweep deletes some expired rows, which reads ignore anyway.
+// sweep deletes some expired rows, which reads ignore anyway. At the end of a round it reads the memory afresh.
 func (s *Store) sweep(ctx context.Context) (rows int, err error) {
 	err = s.inBulk(ctx, func() error {
 		rows, err = s.db.Change(ctx, sweepSQL, sqldb.SweepRows)
 		return err
 	})
+	if err == nil && rows < sqldb.SweepRows {
+		_, err = s.Recall(ctx)
+	}
 	return rows, err
 }
 

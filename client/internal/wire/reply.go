@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/gqlonce/gqlonce/internal/dated"
 )
 
 // MaxReply is the most of a response body that is held in memory.
@@ -89,7 +91,26 @@ type problem struct {
 	Code      string
 	Retryable bool
 	State     string
+	// GraphQL and HTTP spell the times of a key that was refused for its date in different ways.
+	ServerTime, RemembersFrom time.Time
+	HTTPServerTime time.Time `json:"server_time"`
+	HTTPRemembersFrom time.Time `json:"remembers_from"`
 }
+
+// NewKey returns a key to use in place of one that the reply refuses for its date.
+// It returns "" unless the reply proves that no copy of the old key ran since its first send.
+func NewKey(status int, body []byte, sinceFirstSend time.Duration) string {
+	problems := readProblems(status, body)
+	if len(problems) == 0 {
+		return ""
+	}
+	p := problems[0]
+	return dated.Replace(cmp.Or(p.ServerTime, p.HTTPServerTime), cmp.Or(p.RemembersFrom, p.HTTPRemembersFrom), sinceFirstSend)
+}
+
+// Since is the longer of the times that the two clocks give. The monotonic one stops while a machine sleeps,
+// and the wall clock can be set back.
+func Since(t time.Time) time.Duration { return max(time.Since(t), time.Since(t.Round(0))) }
 
 // readProblems returns a reply's errors, in GraphQL's form, Bird's or that of application/problem+json.
 // An error status gives at least one.

@@ -39,7 +39,8 @@ func TestRolledBackOrderIsNeverReplayedAsASuccess(t *testing.T) {
 		fault entshop.Resolver
 		later string
 		// unknown says that no error was about the order or the whole operation, so HOLD has no failure to replay.
-		unknown bool
+		unknown  bool
+		httpOnly bool
 	}{
 		"the commit fails":               {fault: at("order", orphan)},
 		"the commit panics":              {fault: at("order", atCommit(crash)), httpOnly: true},
