@@ -131,7 +131,7 @@ func TestClaimAndSettle(t *testing.T) {
 		}
 		all.Wait()
 		rate := float64(done.Load()) / time.Since(began).Seconds()
-		require.Equal(t, done.Load(), admin.DBSize(t.Context()).Val())
+		require.Equal(t, done.Load(), admin.DBSize(t.Context()).Val()-int64(len(admin.Keys(t.Context(), "gqlonce:memory:*").Val())))
 		return sample{"rate": rate}
 	})
 	row := table("Claim and settle, 256 goroutines", "Store", "Keys/s", "÷ Fiber")

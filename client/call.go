@@ -16,7 +16,7 @@ type call struct {
 	request *http.Request // a copy of the caller's
 	writes  wire.Writes
 	key     string // for errors
-	ownsKey bool // the transport made the only key, and so may replace it
+	ownsKey bool   // the transport made the only key, and so may replace it
 	repeats bool   // whether it is safe to send again
 }
 

@@ -35,7 +35,7 @@ func (in *arrival) claim(over *sighting) (*sighting, error) {
 		return in.lookOnly(over, ErrShuttingDown)
 	}
 	if !in.date.IsZero() { // The store's time comes with the claim.
-		w.ahead = maxAhead
+		w.ahead = maxAhead + clockDoubt
 	}
 	w.stamp(w.running())
 	holds, err := in.guard.records.put(w.name, w.held, w.value, w.last.ttl())
@@ -71,7 +71,7 @@ func (in *arrival) vouch() (refused *Error) {
 		refused = in.refusalFrom(m, w.verdict)
 		fallthrough
 	default:
-		w.ahead = max(in.date.Sub(m.Now), 0)
+		w.ahead = max(in.date.Sub(m.Now.Add(-clockDoubt)), 0)
 	}
 	if refused != nil {
 		in.claimed = nil

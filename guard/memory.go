@@ -13,7 +13,7 @@ import (
 
 var (
 	errUnacceptedLoss = errors.New("the store has lost records, and a key without a date may be among them; see gqlonce keys accept-loss")
-	errBeforeMemory = errors.New("the key is dated before the store's memory begins")
+	errBeforeMemory   = errors.New("the key is dated before the store's memory begins")
 )
 
 // memory returns how far back the store remembers, after a claim of id or, if id is empty, as of now.

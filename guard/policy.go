@@ -12,8 +12,12 @@ import (
 // forever is the rerun window of inbound events, which are lost if they are not run again.
 const forever = 100 * 365 * 24 * time.Hour
 
-// maxAhead is how far in the future a key may be dated.
-const maxAhead = 24 * time.Hour
+const (
+	// maxAhead is how far in the future a key may be dated.
+	maxAhead = 24 * time.Hour
+	// clockDoubt is how far an instance's reading of the store's clock may lag, since it takes a store call.
+	clockDoubt = storeTimeout
+)
 
 // sighting is a record as it was seen at one moment.
 type sighting struct {

@@ -9,15 +9,18 @@ import (
 	"net/http/httptest"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	_ "github.com/jackc/pgx/v5/stdlib"
+	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 
 	"github.com/gqlonce/gqlonce/client/outbox"
 	"github.com/gqlonce/gqlonce/guard"
 	"github.com/gqlonce/gqlonce/middleware"
+	"github.com/gqlonce/gqlonce/store"
 	"github.com/gqlonce/gqlonce/store/memstore"
 )
 
@@ -26,8 +29,9 @@ var order = outbox.Request{Path: "/orders", Body: []byte(`{"total":20}`)}
 // world is an empty table, and a shop behind the real middleware.
 type world struct {
 	*testing.T
-	config outbox.Config
-	open   func() *sql.DB
+	config  outbox.Config
+	open    func() *sql.DB
+	records records
 
 	mu sync.Mutex // guards the rest
 	// front sees each request first, and may pass it on to the shop.
@@ -37,6 +41,16 @@ type world struct {
 	reconciled int
 }
 
+// records is the shop's store, which has always been there unless a test says otherwise.
+type records struct {
+	*memstore.Store
+	since atomic.Int64
+}
+
+func (r *records) Memory(context.Context, string) (store.Memory, error) {
+	return store.Memory{Now: time.Now(), Since: time.UnixMilli(r.since.Load())}, nil
+}
+
 func newWorld(t *testing.T, dialect outbox.Dialect, driver, source string) *world {
 	w := &world{T: t, open: func() *sql.DB {
 		db, err := sql.Open(driver, source)
@@ -44,7 +58,8 @@ func newWorld(t *testing.T, dialect outbox.Dialect, driver, source string) *worl
 		t.Cleanup(func() { db.Close() })
 		return db
 	}}
-	g, err := guard.New(guard.Config{Store: memstore.New(), Scope: func(context.Context) string { return "buyer" }})
+	w.records.Store = memstore.New()
+	g, err := guard.New(guard.Config{Store: &w.records, Scope: func(context.Context) string { return "buyer" }, Logger: new(zerolog.Nop())})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, g.Shutdown(context.Background())) })
 	shop := middleware.HTTP(g)(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {

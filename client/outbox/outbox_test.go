@@ -89,6 +89,33 @@ var behaviours = map[string]func(*world){
 		require.Equal(w, keys[0], keys[1])
 	},
 
+	"a key that is older than the server's memory is replaced if it was first sent later": func(w *world) {
+		w.records.since.Store(time.Now().Add(-time.Minute).UnixMilli())
+		w.enqueue("a", order)
+		entry := w.commit("a")
+		keys := w.expect(tally{sent: 2, placed: 1})
+		require.Regexp(w, `^once_\d+_`, keys[0])
+		require.NotEqual(w, keys[0], keys[1])
+		require.Equal(w, keys[1], entry.IdempotencyKey)
+	},
+
+	"a key that the server may have forgotten is reconciled": func(w *world) {
+		w.leaveInDoubt(order, false)
+		w.placed = append(w.placed, string(order.Body))
+		w.pass(2 * time.Minute)
+		w.records.since.Store(time.Now().Add(-time.Minute).UnixMilli())
+		require.Equal(w, "found", string(w.commit("a").Response.Body))
+		w.expect(tally{sent: 2, placed: 1, reconciled: 1})
+	},
+
+	"an entry keeps a key that has no date": func(w *world) {
+		w.records.since.Store(time.Now().UnixMilli())
+		w.enqueue("a", order)
+		w.exec(`UPDATE gqlonce_outbox SET idempotency_key = 'undated'`)
+		w.commit("a")
+		require.Equal(w, []string{"undated"}, w.expect(tally{sent: 1, placed: 1}))
+	},
+
 	"a conflict that asks for a wait is not a failure": func(w *world) {
 		w.leaveInDoubt(order, true)
 		w.pass(time.Minute)

@@ -59,8 +59,8 @@ func (o *Outbox) Send(ctx context.Context, businessKey string) (Entry, error) {
 type turn struct {
 	*Outbox
 	row
-	began time.Time // just before the row was read
-	rekeyed bool
+	began      time.Time // just before the row was read
+	rekeyed    bool
 	retryAfter time.Duration
 	failure    error // what Send returns if the entry is Failed
 }

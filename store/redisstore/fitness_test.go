@@ -150,7 +150,7 @@ func TestSettingsAreCheckedAtEveryStage(t *testing.T) {
 			require.ErrorIs(t, create(t, s, "id"), store.ErrNotWritten)
 			server.Restart()
 			awaitRefusal(t, s, c.cause)
-			assert.Zero(t, admin.DBSize(t.Context()).Val(), "on first contact")
+			assert.Zero(t, admin.Exists(t.Context(), "gqlonce:id").Val(), "on first contact")
 
 			require.NoError(t, admin.ConfigSet(t.Context(), c.setting, c.good).Err())
 			eventually(t, func() bool { return create(t, s, "id") == nil })
@@ -188,7 +188,7 @@ func (o omitting) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Proc
 	return func(ctx context.Context, cmds []redis.Cmder) error {
 		err := next(ctx, cmds)
 		for _, cmd := range cmds {
-			if info, ok := cmd.(*redis.Cmd); ok && cmd.Name() == "info" {
+			if info, ok := cmd.(*redis.Cmd); ok && cmd.Name() == "info" && cmd.Err() == nil {
 				info.SetVal(o.names.ReplaceAllString(info.Val().(string), "omitted"))
 			}
 			if config, ok := cmd.(*redis.MapStringStringCmd); ok {

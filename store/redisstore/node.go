@@ -140,7 +140,8 @@ func (n *node) run(ctx context.Context, client redis.Cmdable, forReplica time.Du
 	for _, c := range calls {
 		c.parse()
 		switch {
-		case c.unsure, errors.Is(c.err, errReplica), server.refusal == nil && rejected(c.err):
+		case c.unsure, errors.Is(c.err, errReplica), server.refusal == nil && rejected(c.err),
+			hasCode(c.err, "NOSCRIPT"): // After a quick restart, this may be the only sign that the server is another.
 			n.forget()
 		case redis.HasErrorPrefix(c.err, "CROSSSLOT"):
 			n.sharded.Store(true)

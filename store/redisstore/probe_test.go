@@ -122,9 +122,11 @@ func TestReplicaStopsStartUpAndCanBeInspected(t *testing.T) {
 	}
 }
 
-func TestStartUpWritesNothing(t *testing.T) {
+func TestStartUpLeavesNoRecord(t *testing.T) {
 	t.Parallel()
 	client := testserver.Redis(t).Client()
-	open(t, client)
-	assert.Contains(t, client.Info(t.Context(), "persistence").Val(), "rdb_changes_since_last_save:0\r")
+	page, _, err := open(t, client).Scan(t.Context(), "", 100)
+	require.NoError(t, err)
+	assert.Empty(t, page)
+	assert.Equal(t, client.Keys(t.Context(), "gqlonce:memory:*").Val(), client.Keys(t.Context(), "*").Val())
 }

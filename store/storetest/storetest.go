@@ -35,6 +35,7 @@ func Run(t *testing.T, s store.Store) {
 		{"ConcurrentSwapsLoseNoUpdate", noLostUpdate},
 		{"ConcurrentCallsGetTheirOwnResults", ownResults},
 		{"ScanFindsEveryEntry", scanFindsAll},
+		{"MemoryCoversWhatIsKept", remembers},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(subject{t, s, rand.Text()}) })
 	}
@@ -203,6 +204,22 @@ func scanFindsAll(s subject) {
 		assert.Equal(s, strconv.Itoa(i), string(entry.Value))
 		assert.InDelta(s, time.Hour, entry.TTL, float64(time.Minute))
 	}
+}
+
+func remembers(s subject) {
+	rememberer, ok := s.store.(store.Rememberer)
+	if !ok {
+		s.Skip("the store is not a store.Rememberer")
+	}
+	before, err := rememberer.Recall(s.timed())
+	require.NoError(s, err)
+	s.create("first", time.Hour)
+	after, err := rememberer.Memory(s.timed(), s.id)
+	require.NoError(s, err)
+	assert.NotZero(s, after.Since)
+	assert.Equal(s, before.Since, after.Since)
+	assert.Equal(s, before.Lost, after.Lost)
+	assert.WithinDuration(s, before.Now, after.Now, time.Minute)
 }
 
 func (s subject) scan() map[string]store.Entry {

@@ -93,8 +93,8 @@ type problem struct {
 	State     string
 	// GraphQL and HTTP spell the times of a key that was refused for its date in different ways.
 	ServerTime, RemembersFrom time.Time
-	HTTPServerTime time.Time `json:"server_time"`
-	HTTPRemembersFrom time.Time `json:"remembers_from"`
+	HTTPServerTime            time.Time `json:"server_time"`
+	HTTPRemembersFrom         time.Time `json:"remembers_from"`
 }
 
 // NewKey returns a key to use in place of one that the reply refuses for its date.
