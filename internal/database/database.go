@@ -42,6 +42,18 @@ func (db *DB) Migrate(ctx context.Context, component string, files fs.FS, extra 
 	return nil
 }
 
+// CreateTables runs ddl as the only migration of one of the library's components.
+func (db *DB) CreateTables(ctx context.Context, component, ddl string) error {
+	create := &goose.GoFunc{RunTx: func(ctx context.Context, tx *sql.Tx) error {
+		_, err := tx.ExecContext(ctx, ddl)
+		return err
+	}}
+	return db.Migrate(ctx, component, nil, goose.NewGoMigration(1, create, nil))
+}
+
+// IsSQLite reports whether the database is SQLite. Any other is PostgreSQL.
+func (db *DB) IsSQLite() bool { return db.dialect == goose.DialectSQLite3 }
+
 // InTx commits what f wrote if it returns nil, and rolls it back otherwise.
 // f must use tx alone: the pool may have no other connection.
 func (db *DB) InTx(ctx context.Context, f func(tx *sql.Tx) error) error {

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"net/url"
@@ -10,8 +9,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/pressly/goose/v3"
 
 	"github.com/gqlonce/gqlonce/internal/database"
 	"github.com/gqlonce/gqlonce/internal/shop"
@@ -55,8 +52,11 @@ func (s Storage) OpenShop(ctx context.Context) (_ *Shop, err error) {
 	return opened, nil
 }
 
-// Close closes the databases.
+// Close closes the shop, and then its databases.
 func (s *Shop) Close() {
+	if s.Shop != nil {
+		s.Shop.Close()
+	}
 	for _, db := range []*database.DB{s.db, s.ledger} {
 		if db != nil {
 			db.Close()
@@ -103,11 +103,7 @@ func (s Storage) openTables(ctx context.Context, component, ddl string) (*databa
 	if err != nil {
 		return nil, err
 	}
-	create := &goose.GoFunc{RunTx: func(ctx context.Context, tx *sql.Tx) error {
-		_, err := tx.ExecContext(ctx, ddl)
-		return err
-	}}
-	if err := db.Migrate(ctx, component, nil, goose.NewGoMigration(1, create, nil)); err != nil {
+	if err := db.CreateTables(ctx, component, ddl); err != nil {
 		db.Close()
 		return nil, err
 	}

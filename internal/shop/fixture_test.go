@@ -53,6 +53,7 @@ func newFixture(t *testing.T, db, ledger *database.DB) *fixture {
 	f := &fixture{T: t, db: db, ledger: ledger, sandbox: sandboxes, processor: &faultyProcessor{Processor: sandboxes}}
 	f.Shop, err = shop.New(t.Context(), db, f.processor, sandboxes, sandboxes)
 	require.NoError(t, err)
+	t.Cleanup(f.Close)
 	f.guard, err = guard.New(guard.Config{Store: memstore.New(), Scope: shop.WorkspaceID, Logger: new(zerolog.Nop())})
 	require.NoError(t, err)
 	f.ctx = f.newWorkspace()

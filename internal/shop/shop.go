@@ -15,6 +15,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/gqlonce/gqlonce/internal/database"
+	"github.com/gqlonce/gqlonce/step"
 )
 
 //go:embed migrations/*.sql
@@ -23,12 +24,13 @@ var migrations embed.FS
 // Shop is safe for concurrent use, also by several processes on one database.
 type Shop struct {
 	db        *database.DB
+	journal   *step.Journal
 	processor Processor
 	carrier   Carrier
 	sms       SMSCarrier
 }
 
-// New brings the shop's tables up to date.
+// New brings the shop's tables up to date. The shop must be closed before db is.
 func New(ctx context.Context, db *database.DB, processor Processor, carrier Carrier, sms SMSCarrier) (*Shop, error) {
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
@@ -37,8 +39,27 @@ func New(ctx context.Context, db *database.DB, processor Processor, carrier Carr
 	if err := db.Migrate(ctx, "shop", files); err != nil {
 		return nil, err
 	}
-	return &Shop{db: db, processor: processor, carrier: carrier, sms: sms}, nil
+	journal, err := openJournal(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	return &Shop{db: db, journal: journal, processor: processor, carrier: carrier, sms: sms}, nil
 }
+
+// A step's result commits with the shop's own rows, so the journal is in the shop's database.
+func openJournal(ctx context.Context, db *database.DB) (*step.Journal, error) {
+	dialect := step.PostgreSQL
+	if db.IsSQLite() {
+		dialect = step.SQLite
+	}
+	if err := db.CreateTables(ctx, "steps", step.DDL(dialect)); err != nil {
+		return nil, err
+	}
+	return step.New(ctx, db.DB, dialect)
+}
+
+// Close stops the journal's background work. It leaves the database open.
+func (s *Shop) Close() { s.journal.Close() }
 
 func newID(kind string) string {
 	return kind + "_" + uuid.Must(uuid.NewV7()).String()
