@@ -29,10 +29,8 @@ func present(ctx context.Context, err error) *gqlerror.Error {
 		if shopErr.OrderID != "" {
 			shown.Extensions["orderId"] = shopErr.OrderID
 		}
-		if shopErr.Code == shop.PaymentUnconfirmed || shopErr.Code == shop.SMSUnconfirmed {
-			shown.Extensions["retryable"] = repeatable(ctx)
-		}
 		if shopErr.Cause != nil {
+			shown.Extensions["retryable"] = repeatable(ctx)
 			zerolog.Ctx(ctx).Warn().Err(shopErr.Cause).Fields(shown.Extensions).Str("told", shown.Message).Msg("outcome unconfirmed")
 		}
 	case fromGuard:

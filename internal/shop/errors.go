@@ -28,7 +28,7 @@ type Error struct {
 	Message string
 	// OrderID names the order to look at, when an outcome is unconfirmed.
 	OrderID string
-	// Cause is for the operator alone.
+	// Cause is why an outcome is unconfirmed. It is for the operator alone.
 	Cause error
 }
 

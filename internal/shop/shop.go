@@ -1,10 +1,12 @@
 // Package shop holds the reference storefront's rules and SQL.
 //
 // A method acts for the workspace in its context and sees no other, unless it is for the worker or the operator.
-// Money moves in three steps, so that a crash after any of them is safe: a pending payment is committed with its
+// Money moves in three stages, so that a crash after any of them is safe: a pending payment is committed with its
 // downstream key, the processor is called with that key, and the outcome is recorded. Whoever finds a pending payment
 // sends that one again and starts no other.
-// A text message goes through the same steps.
+// A text message goes through the same stages.
+//
+// Other work that a rerun must not repeat is a step, whose result is kept in the journal. CreateShipment has both kinds.
 package shop
 
 import (

@@ -3,6 +3,8 @@ package sandbox
 import (
 	"context"
 	"crypto/rand"
+	"database/sql"
+	"errors"
 
 	"github.com/gqlonce/gqlonce/internal/shop"
 )
@@ -16,11 +18,11 @@ const (
 
 var _ shop.Carrier = (*Sandbox)(nil)
 
-// Book records a new parcel on every call.
-func (s *Sandbox) Book(ctx context.Context, orderID, serviceLevel string) (string, error) {
+// Book records a new parcel on every call, whatever its reference.
+func (s *Sandbox) Book(ctx context.Context, reference, orderID, serviceLevel string) (string, error) {
 	trackingNumber := "SANDBOX" + rand.Text()
 	_, err := s.ledger.ExecContext(ctx,
-		`INSERT INTO sandbox_parcels (tracking_number, order_id) VALUES ($1, $2)`, trackingNumber, orderID)
+		`INSERT INTO sandbox_parcels (tracking_number, reference, order_id) VALUES ($1, $2, $3)`, trackingNumber, reference, orderID)
 	switch {
 	case err != nil:
 	case serviceLevel == FailsAfterBooking:
@@ -32,4 +34,13 @@ func (s *Sandbox) Book(ctx context.Context, orderID, serviceLevel string) (strin
 		return "", err
 	}
 	return trackingNumber, nil
+}
+
+// FindParcel looks for a parcel that was booked with the reference.
+func (s *Sandbox) FindParcel(ctx context.Context, reference string) (trackingNumber string, found bool, err error) {
+	err = s.ledger.QueryRowContext(ctx, `SELECT tracking_number FROM sandbox_parcels WHERE reference = $1`, reference).Scan(&trackingNumber)
+	if errors.Is(err, sql.ErrNoRows) {
+		return "", false, nil
+	}
+	return trackingNumber, err == nil, err
 }
