@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/step"
 )
 
 // OrderStatus sums up an order's charges and its cancellation.
@@ -144,8 +145,18 @@ func (s *Shop) RetryOrderBilling(ctx context.Context, orderID, paymentMethod str
 	if err != nil {
 		return nil, err
 	}
-	if order.canceled {
-		return nil, refuse(ctx, Conflict, "the order is canceled")
+	// A rerun skips a step, so a call that was accepted still gets its answer after a later cancellation.
+	err = s.db.InTx(ctx, func(tx *sql.Tx) error {
+		_, err := step.Tx(ctx, s.journal, tx, "accept", func() (bool, error) {
+			if order.canceled {
+				return false, refuse(ctx, Conflict, "the order is canceled")
+			}
+			return true, nil
+		})
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
 	return s.retryPayment(ctx, &Payment{
 		orderID: order.ID, subjectID: order.ID, key: guard.DownstreamKey(ctx, "charge"),
