@@ -32,6 +32,7 @@ models:
   OrderCreateInput: { model: github.com/gqlonce/gqlonce/internal/shop.OrderInput }
   OrderUpsertInput: { model: github.com/gqlonce/gqlonce/internal/shop.OrderInput }
   OrderRefundCreateInput: { model: github.com/gqlonce/gqlonce/internal/shop.RefundInput }
+  OrderReceiptSendInput: { model: github.com/gqlonce/gqlonce/internal/shop.ReceiptInput }
   ShipmentCreateInput: { model: github.com/gqlonce/gqlonce/internal/shop.ShipmentInput }
   SmsMessage: { model: github.com/gqlonce/gqlonce/internal/shop.SMS }
   SmsSendInput: { model: github.com/gqlonce/gqlonce/internal/shop.SMSInput }

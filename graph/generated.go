@@ -81,6 +81,7 @@ type ComplexityRoot struct {
 		OrderBillingRetry       func(childComplexity int, input model.OrderBillingRetryInput) int
 		OrderCancel             func(childComplexity int, id string) int
 		OrderCreate             func(childComplexity int, input shop.OrderInput) int
+		OrderReceiptSend        func(childComplexity int, input shop.ReceiptInput) int
 		OrderRefundBillingRetry func(childComplexity int, input model.OrderRefundBillingRetryInput) int
 		OrderRefundCreate       func(childComplexity int, input shop.RefundInput) int
 		OrderUpsert             func(childComplexity int, input shop.OrderInput) int
@@ -188,6 +189,7 @@ type MutationResolver interface {
 	OrderBillingRetry(ctx context.Context, input model.OrderBillingRetryInput) (*shop.Order, error)
 	OrderRefundCreate(ctx context.Context, input shop.RefundInput) (*shop.Refund, error)
 	OrderRefundBillingRetry(ctx context.Context, input model.OrderRefundBillingRetryInput) (*shop.Refund, error)
+	OrderReceiptSend(ctx context.Context, input shop.ReceiptInput) (*shop.Order, error)
 	ShipmentCreate(ctx context.Context, input shop.ShipmentInput) (*shop.Shipment, error)
 	SmsSend(ctx context.Context, input shop.SMSInput) (*shop.SMS, error)
 	WalletTopUp(ctx context.Context, input shop.TopUpInput) (*shop.TopUp, error)
@@ -393,6 +395,17 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 		}
 
 		return e.ComplexityRoot.Mutation.OrderCreate(childComplexity, args["input"].(shop.OrderInput)), true
+	case "Mutation.orderReceiptSend":
+		if e.ComplexityRoot.Mutation.OrderReceiptSend == nil {
+			break
+		}
+
+		args, err := ec.field_Mutation_orderReceiptSend_args(ctx, rawArgs)
+		if err != nil {
+			return 0, false
+		}
+
+		return e.ComplexityRoot.Mutation.OrderReceiptSend(childComplexity, args["input"].(shop.ReceiptInput)), true
 	case "Mutation.orderRefundBillingRetry":
 		if e.ComplexityRoot.Mutation.OrderRefundBillingRetry == nil {
 			break
@@ -865,6 +878,7 @@ func (e *executableSchema) Exec(ctx context.Context) graphql.ResponseHandler {
 			graphql.NewInputUnmarshaler("KeywordUpsertInput", ec.unmarshalInputKeywordUpsertInput),
 			graphql.NewInputUnmarshaler("OrderBillingRetryInput", ec.unmarshalInputOrderBillingRetryInput),
 			graphql.NewInputUnmarshaler("OrderCreateInput", ec.unmarshalInputOrderCreateInput),
+			graphql.NewInputUnmarshaler("OrderReceiptSendInput", ec.unmarshalInputOrderReceiptSendInput),
 			graphql.NewInputUnmarshaler("OrderRefundBillingRetryInput", ec.unmarshalInputOrderRefundBillingRetryInput),
 			graphql.NewInputUnmarshaler("OrderRefundCreateInput", ec.unmarshalInputOrderRefundCreateInput),
 			graphql.NewInputUnmarshaler("OrderUpsertInput", ec.unmarshalInputOrderUpsertInput),
@@ -1454,6 +1468,20 @@ func (ec *executionContext) field_Mutation_orderCreate_args(ctx context.Context,
 	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "input",
 		func(ctx context.Context, v any) (shop.OrderInput, error) {
 			return ec.unmarshalNOrderCreateInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrderInput(ctx, v)
+		})
+	if err != nil {
+		return nil, err
+	}
+	args["input"] = arg0
+	return args, nil
+}
+
+func (ec *executionContext) field_Mutation_orderReceiptSend_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
+	var err error
+	args := map[string]any{}
+	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "input",
+		func(ctx context.Context, v any) (shop.ReceiptInput, error) {
+			return ec.unmarshalNOrderReceiptSendInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐReceiptInput(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -2594,6 +2622,73 @@ func (ec *executionContext) fieldContext_Mutation_orderRefundBillingRetry(ctx co
 	return fc, nil
 }
 
+func (ec *executionContext) _Mutation_orderReceiptSend(ctx context.Context, field graphql.CollectedField) (ret graphql.Marshaler) {
+	return graphql.ResolveField(
+		ctx,
+		ec.OperationContext,
+		field,
+		func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.fieldContext_Mutation_orderReceiptSend(ctx, field)
+		},
+		func(ctx context.Context) (any, error) {
+			fc := graphql.GetFieldContext(ctx)
+			return ec.Resolvers.Mutation().OrderReceiptSend(ctx, fc.Args["input"].(shop.ReceiptInput))
+		},
+		func(ctx context.Context, next graphql.Resolver) graphql.Resolver {
+			directive0 := next
+
+			directive1 := func(ctx context.Context) (any, error) {
+				required, err := ec.unmarshalNBoolean2bool(ctx, false)
+				if err != nil {
+					var zeroVal *shop.Order
+					return zeroVal, err
+				}
+				onFailure, err := ec.unmarshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋgraphᚋmodelᚐIdempotencyRecovery(ctx, "HOLD")
+				if err != nil {
+					var zeroVal *shop.Order
+					return zeroVal, err
+				}
+				if ec.Directives.Idempotent == nil {
+					var zeroVal *shop.Order
+					return zeroVal, errors.New("directive idempotent is not implemented")
+				}
+				return ec.Directives.Idempotent(ctx, nil, directive0, required, nil, onFailure, nil, nil)
+			}
+
+			next = directive1
+			return next
+		},
+		func(ctx context.Context, selections ast.SelectionSet, v *shop.Order) graphql.Marshaler {
+			return ec.marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrder(ctx, selections, v)
+		},
+		true,
+		true,
+	)
+}
+func (ec *executionContext) fieldContext_Mutation_orderReceiptSend(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+	fc = &graphql.FieldContext{
+		Object:     "Mutation",
+		Field:      field,
+		IsMethod:   true,
+		IsResolver: true,
+		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
+			return ec.childFields_Order(ctx, field)
+		},
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			err = ec.Recover(ctx, r)
+			ec.Error(ctx, err)
+		}
+	}()
+	ctx = graphql.WithFieldContext(ctx, fc)
+	if fc.Args, err = ec.field_Mutation_orderReceiptSend_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
+		ec.Error(ctx, err)
+		return fc, err
+	}
+	return fc, nil
+}
+
 func (ec *executionContext) _Mutation_shipmentCreate(ctx context.Context, field graphql.CollectedField) (ret graphql.Marshaler) {
 	return graphql.ResolveField(
 		ctx,
@@ -2615,7 +2710,7 @@ func (ec *executionContext) _Mutation_shipmentCreate(ctx context.Context, field 
 					var zeroVal *shop.Shipment
 					return zeroVal, err
 				}
-				onFailure, err := ec.unmarshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋgraphᚋmodelᚐIdempotencyRecovery(ctx, "HOLD")
+				onFailure, err := ec.unmarshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋgraphᚋmodelᚐIdempotencyRecovery(ctx, "RERUN")
 				if err != nil {
 					var zeroVal *shop.Shipment
 					return zeroVal, err
@@ -3012,7 +3107,7 @@ func (ec *executionContext) _Mutation_webhookUpdate(ctx context.Context, field g
 					var zeroVal *shop.Webhook
 					return zeroVal, err
 				}
-				onFailure, err := ec.unmarshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋgraphᚋmodelᚐIdempotencyRecovery(ctx, "HOLD")
+				onFailure, err := ec.unmarshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋgraphᚋmodelᚐIdempotencyRecovery(ctx, "RERUN")
 				if err != nil {
 					var zeroVal *shop.Webhook
 					return zeroVal, err
@@ -5866,6 +5961,55 @@ func UnmarshalOrderCreateInput(ctx context.Context, raw any) (shop.OrderInput, e
 	return out, err
 }
 
+func (ec *executionContext) unmarshalInputOrderReceiptSendInput(ctx context.Context, obj any) (shop.ReceiptInput, error) {
+	var it shop.ReceiptInput
+	if obj == nil {
+		return it, nil
+	}
+
+	asMap := map[string]any{}
+	for k, v := range obj.(map[string]any) {
+		asMap[k] = v
+	}
+
+	fieldsInOrder := [...]string{"orderId", "to"}
+	for _, k := range fieldsInOrder {
+		v, ok := asMap[k]
+		if !ok {
+			continue
+		}
+		switch k {
+		case "orderId":
+			ctx := graphql.WithPathContext(ctx, graphql.NewPathWithField("orderId"))
+			data, err := ec.unmarshalNID2string(ctx, v)
+			if err != nil {
+				return it, err
+			}
+			it.OrderID = data
+		case "to":
+			ctx := graphql.WithPathContext(ctx, graphql.NewPathWithField("to"))
+			data, err := ec.unmarshalNString2string(ctx, v)
+			if err != nil {
+				return it, err
+			}
+			it.To = data
+		}
+	}
+	return it, nil
+}
+
+// UnmarshalOrderReceiptSendInput unmarshals raw into the OrderReceiptSendInput input type, using the
+// unmarshaler bound to ctx's request. Call it from a resolver to decode an input
+// object that was not passed as a field argument.
+//
+// ctx must come from a gqlgen request; outside one there is no unmarshaler to use
+// and the returned error says so.
+func UnmarshalOrderReceiptSendInput(ctx context.Context, raw any) (shop.ReceiptInput, error) {
+	var out shop.ReceiptInput
+	err := graphql.UnmarshalNamedInputFromContext(ctx, "OrderReceiptSendInput", raw, &out)
+	return out, err
+}
+
 func (ec *executionContext) unmarshalInputOrderRefundBillingRetryInput(ctx context.Context, obj any) (model.OrderRefundBillingRetryInput, error) {
 	var it model.OrderRefundBillingRetryInput
 	if obj == nil {
@@ -6572,6 +6716,13 @@ func (ec *executionContext) _Mutation(ctx context.Context, sel ast.SelectionSet)
 		case "orderRefundBillingRetry":
 			out.Values[i] = ec.OperationContext.RootResolverMiddleware(innerCtx, func(ctx context.Context) (res graphql.Marshaler) {
 				return ec._Mutation_orderRefundBillingRetry(ctx, field)
+			})
+			if out.Values[i] == graphql.Null {
+				out.Invalids++
+			}
+		case "orderReceiptSend":
+			out.Values[i] = ec.OperationContext.RootResolverMiddleware(innerCtx, func(ctx context.Context) (res graphql.Marshaler) {
+				return ec._Mutation_orderReceiptSend(ctx, field)
 			})
 			if out.Values[i] == graphql.Null {
 				out.Invalids++
@@ -7827,6 +7978,11 @@ func (ec *executionContext) marshalNOrderConnection2ᚖgithubᚗcomᚋseedᚑ179
 
 func (ec *executionContext) unmarshalNOrderCreateInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrderInput(ctx context.Context, v any) (shop.OrderInput, error) {
 	res, err := ec.unmarshalInputOrderCreateInput(ctx, v)
+	return res, graphql.ErrorOnPath(ctx, err)
+}
+
+func (ec *executionContext) unmarshalNOrderReceiptSendInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐReceiptInput(ctx context.Context, v any) (shop.ReceiptInput, error) {
+	res, err := ec.unmarshalInputOrderReceiptSendInput(ctx, v)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 

@@ -44,6 +44,11 @@ func (r *mutationResolver) OrderRefundBillingRetry(ctx context.Context, input mo
 	return r.Shop.RetryRefundBilling(ctx, input.RefundID)
 }
 
+// OrderReceiptSend is the resolver for the orderReceiptSend field.
+func (r *mutationResolver) OrderReceiptSend(ctx context.Context, input shop.ReceiptInput) (*shop.Order, error) {
+	return r.Shop.SendReceipt(ctx, input)
+}
+
 // ShipmentCreate is the resolver for the shipmentCreate field.
 func (r *mutationResolver) ShipmentCreate(ctx context.Context, input shop.ShipmentInput) (*shop.Shipment, error) {
 	return r.Shop.CreateShipment(ctx, input)

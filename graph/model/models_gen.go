@@ -112,7 +112,7 @@ const (
 	IdempotencyStateCompleted IdempotencyState = "COMPLETED"
 	// The call returned an error. A retry runs it again under RERUN, and gets that error under HOLD.
 	IdempotencyStateFailed IdempotencyState = "FAILED"
-	// The call left no answer. A retry runs it again under RERUN; under HOLD, look at the order.
+	// The call left no answer. A retry runs it again under RERUN; under HOLD, an operator must decide.
 	IdempotencyStateUnknown IdempotencyState = "UNKNOWN"
 )
 

@@ -46,7 +46,7 @@ func (s Storage) OpenShop(ctx context.Context) (_ *Shop, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if opened.Shop, err = shop.New(ctx, opened.db, sandboxes, sandboxes, sandboxes); err != nil {
+	if opened.Shop, err = shop.New(ctx, opened.db, sandboxes, sandboxes, sandboxes, sandboxes); err != nil {
 		return nil, err
 	}
 	return opened, nil

@@ -18,6 +18,7 @@ const (
 	Conflict            Code = "CONFLICT"
 	PaymentUnconfirmed  Code = "PAYMENT_UNCONFIRMED"
 	ShipmentUnconfirmed Code = "SHIPMENT_UNCONFIRMED"
+	ReceiptUnconfirmed  Code = "RECEIPT_UNCONFIRMED"
 	SMSUnconfirmed      Code = "SMS_UNCONFIRMED"
 	SMSOutcomeUnknown   Code = "SMS_OUTCOME_UNKNOWN"
 )
@@ -38,7 +39,8 @@ func (e *Error) Error() string { return e.Message }
 func (e *Error) Unwrap() error { return e.Cause }
 
 // refuse turns a call down and frees its idempotency key for a corrected one.
-// Use it only while the call has committed nothing and reached neither processor nor carrier.
+// Use it only while the call has committed nothing and reached no outside service. The guard cannot see that for itself
+// under HOLD, or once a downstream key has been taken.
 func refuse(ctx context.Context, code Code, format string, args ...any) error {
 	guard.NoEffect(ctx)
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}

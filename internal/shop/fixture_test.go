@@ -51,7 +51,7 @@ func newFixture(t *testing.T, db, ledger *database.DB) *fixture {
 	sandboxes, err := sandbox.New(t.Context(), ledger, time.Millisecond)
 	require.NoError(t, err)
 	f := &fixture{T: t, db: db, ledger: ledger, sandbox: sandboxes, processor: &faultyProcessor{Processor: sandboxes}}
-	f.Shop, err = shop.New(t.Context(), db, f.processor, sandboxes, sandboxes)
+	f.Shop, err = shop.New(t.Context(), db, f.processor, sandboxes, sandboxes, sandboxes)
 	require.NoError(t, err)
 	t.Cleanup(f.Close)
 	f.guard, err = guard.New(guard.Config{Store: memstore.New(), Scope: shop.WorkspaceID, Logger: new(zerolog.Nop())})

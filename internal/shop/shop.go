@@ -30,10 +30,11 @@ type Shop struct {
 	processor Processor
 	carrier   Carrier
 	sms       SMSCarrier
+	mailer    Mailer
 }
 
 // New brings the shop's tables up to date. The shop must be closed before db is.
-func New(ctx context.Context, db *database.DB, processor Processor, carrier Carrier, sms SMSCarrier) (*Shop, error) {
+func New(ctx context.Context, db *database.DB, processor Processor, carrier Carrier, sms SMSCarrier, mailer Mailer) (*Shop, error) {
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
 		return nil, err
@@ -45,7 +46,7 @@ func New(ctx context.Context, db *database.DB, processor Processor, carrier Carr
 	if err != nil {
 		return nil, err
 	}
-	return &Shop{db: db, journal: journal, processor: processor, carrier: carrier, sms: sms}, nil
+	return &Shop{db: db, journal: journal, processor: processor, carrier: carrier, sms: sms, mailer: mailer}, nil
 }
 
 // A step's result commits with the shop's own rows, so the journal is in the shop's database.

@@ -1,5 +1,5 @@
-// Package sandbox stands in for a payment processor, a parcel carrier and an SMS carrier. Nothing real is charged
-// or sent. Like the real ones, they write a ledger of their own, which no transaction of the shop can roll back.
+// Package sandbox stands in for a payment processor, a parcel carrier, an SMS carrier and a mail relay. Nothing real is
+// charged or sent. Like the real ones, they write a ledger of their own, which no transaction of the shop can roll back.
 package sandbox
 
 import (
@@ -20,13 +20,13 @@ var errReplyLost = errors.New("sandbox: the reply was lost, as this test value a
 //go:embed migrations/*.sql
 var migrations embed.FS
 
-// Sandbox is a shop.Processor, a shop.Carrier and a shop.SMSCarrier.
+// Sandbox is a shop.Processor, a shop.Carrier, a shop.SMSCarrier and a shop.Mailer.
 type Sandbox struct {
 	ledger *database.DB
 	delay  time.Duration
 }
 
-// New brings the ledger's tables up to date. The delay is that of Slow and SlowNumber.
+// New brings the ledger's tables up to date. The delay is that of Slow, SlowNumber and SlowAddress.
 func New(ctx context.Context, ledger *database.DB, delay time.Duration) (*Sandbox, error) {
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
