@@ -130,7 +130,7 @@ func TestAGatewayTimesOutFiveAttemptsOfASlowMutation(t *testing.T) {
 	}))
 	defer gateway.Close()
 
-	// The carrier cannot deduplicate, so a second run would show as a second shipment.
+	// An order may have several parcels, so only the key keeps six attempts from making six shipments.
 	booked, err := api.ShipmentCreate(t.Context(), generated(t, gateway.URL, token, client.Config{}),
 		"parcel", order.OrderCreate.Id, api.ServiceLevelTestSlow)
 	require.NoError(t, err)

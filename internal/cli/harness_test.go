@@ -59,13 +59,24 @@ func (d *deployment) token(workspace string) string {
 	return strings.TrimSpace(string(out))
 }
 
-// ledger counts rows in a table of the sandboxes' SQLite ledger.
+// ledger counts rows in a table of the sandboxes' ledger.
 func (d *deployment) ledger(table string) (rows int) {
-	db, err := database.OpenSQLite(d.t.Context(), filepath.Join(d.dir, "sandbox.db"))
-	require.NoError(d.t, err)
+	db := d.openLedger()
 	defer db.Close()
 	require.NoError(d.t, db.QueryRowContext(d.t.Context(), "SELECT count(*) FROM sandbox_"+table).Scan(&rows))
 	return rows
+}
+
+func (d *deployment) openLedger() *database.DB {
+	open, location := database.OpenSQLite, filepath.Join(d.dir, "sandbox.db")
+	for _, setting := range d.env {
+		if url, found := strings.CutPrefix(setting, "DATABASE_URL="); found {
+			open, location = database.OpenPostgres, url
+		}
+	}
+	db, err := open(d.t.Context(), location)
+	require.NoError(d.t, err)
+	return db
 }
 
 func (d *deployment) awaitLedger(table string, rows int) {

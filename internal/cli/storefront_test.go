@@ -72,33 +72,9 @@ func TestTwoServersShareKeysAndOrders(t *testing.T) {
 				require.Equal(t, first.body, (<-r).body)
 			}
 			require.Equal(t, 2, servers[1].orderCount())
-			if name != "PostgreSQL" { // There, the shop's own tests read the ledger.
-				require.Equal(t, 2, d.ledger("transfers"))
-			}
+			require.Equal(t, 2, d.ledger("transfers"))
 		})
 	}
-}
-
-func TestCrashDuringAChargeIsRerunAndDuringABookingIsHeld(t *testing.T) {
-	t.Parallel()
-	d := deploy(t, "IDEMPOTENCY_LEASE=1s")
-	s := d.serve()
-	charge := orderCreate("charge", "TEST_SLOW")
-	booking := fmt.Sprintf(`mutation { shipmentCreate(idempotencyKey: "booking", input: {orderId: %q, serviceLevel: TEST_SLOW}) { id } }`,
-		s.query(orderCreate("paid", "TEST_SUCCEEDS")).field("id"))
-	s.inBackground(t.Context(), charge)
-	s.inBackground(t.Context(), booking)
-	d.awaitLedger("transfers", 2)
-	d.awaitLedger("parcels", 1)
-	s.Kill()
-
-	s = d.serve()
-	require.Equal(t, "PAID", s.query(charge).field("status"))
-	require.Equal(t, "IDEMPOTENCY_OUTCOME_UNKNOWN", s.query(booking).field("code"))
-	require.Equal(t, "UNKNOWN", s.state("booking"))
-	require.Equal(t, 2, s.orderCount())
-	require.Equal(t, 2, d.ledger("transfers"))
-	require.Equal(t, 1, d.ledger("parcels"))
 }
 
 func TestClientThatHungUpCanAskAboutItsKey(t *testing.T) {
@@ -146,11 +122,14 @@ func TestFailuresFollowEachMutationsPolicy(t *testing.T) {
 	require.Equal(t, "SUCCEEDED", s.query(refund("5"), "Idempotency-Key", "refund").field("status"))
 	require.Equal(t, 2, d.ledger("transfers"))
 
-	ship := fmt.Sprintf(`mutation { shipmentCreate(idempotencyKey: "ship", input: {orderId: %q, serviceLevel: TEST_FAILS_AFTER_BOOKING}) { id } }`, id)
-	first, second := s.query(ship), s.query(ship)
+	receipt := orderReceiptSend("receipt", id, sandbox.FailsAfterMailing)
+	require.Equal(t, "BAD_USER_INPUT", s.query(orderReceiptSend("receipt", id, "a@example.com, b@example.com")).field("code"))
+	unpaid := s.query(orderCreate("unpaid", "TEST_DECLINES")).field("id")
+	require.Equal(t, "CONFLICT", s.query(orderReceiptSend("receipt", unpaid, "a@example.com")).field("code"))
+	first, second := s.query(receipt), s.query(receipt)
 	requireReplay(t, first, second)
-	require.Equal(t, "SHIPMENT_UNCONFIRMED", second.field("code"))
-	require.Equal(t, 1, d.ledger("parcels"))
+	require.Equal(t, "RECEIPT_UNCONFIRMED", second.field("code"))
+	require.Equal(t, 1, d.ledger("emails"))
 }
 
 func TestAnUnconfirmedCallIsRetryableOnlyIfARepeatIsSafe(t *testing.T) {
@@ -160,8 +139,9 @@ func TestAnUnconfirmedCallIsRetryableOnlyIfARepeatIsSafe(t *testing.T) {
 		order = `currencyCode: "USD", grandTotal: 20, paymentMethod: TEST_FAILS_AFTER_CHARGING`
 		sms   = `input: {to: "` + sandbox.FailsAfterSending + `", text: "hello"}`
 	)
-	ship := fmt.Sprintf(`shipmentCreate(idempotencyKey: "ship", input: {orderId: %q, serviceLevel: TEST_FAILS_AFTER_BOOKING})`,
-		s.query(orderCreate("paid", "TEST_SUCCEEDS")).field("id"))
+	paid := s.query(orderCreate("paid", "TEST_SUCCEEDS")).field("id")
+	parcel := fmt.Sprintf(`input: {orderId: %q, serviceLevel: TEST_FAILS_AFTER_BOOKING}`, paid)
+	receipt := fmt.Sprintf(`input: {orderId: %q, to: %q}`, paid, sandbox.FailsAfterMailing)
 	for _, c := range []struct {
 		call      string
 		headers   []string
@@ -174,7 +154,9 @@ func TestAnUnconfirmedCallIsRetryableOnlyIfARepeatIsSafe(t *testing.T) {
 		{`orderUpsert(input: {externalId: "x", ` + order + `})`, nil, true},
 		{`smsSend(idempotencyKey: "c", ` + sms + `)`, nil, true},
 		{`smsSend(` + sms + `)`, nil, false},
-		{ship, nil, false},
+		{`shipmentCreate(idempotencyKey: "d", ` + parcel + `)`, nil, true},
+		{`shipmentCreate(` + parcel + `)`, nil, false},
+		{`orderReceiptSend(idempotencyKey: "e", ` + receipt + `)`, nil, false},
 	} {
 		got := s.query(`mutation { `+c.call+` { id } }`, c.headers...)
 		require.Regexp(t, `^[A-Z]+_UNCONFIRMED$`, got.field("code"), c.call)

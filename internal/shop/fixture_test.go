@@ -27,6 +27,7 @@ type fixture struct {
 	db, ledger *database.DB
 	sandbox    *sandbox.Sandbox
 	processor  *faultyProcessor
+	carrier    *faultyCarrier
 	guard      *guard.Guard
 }
 
@@ -51,7 +52,8 @@ func newFixture(t *testing.T, db, ledger *database.DB) *fixture {
 	sandboxes, err := sandbox.New(t.Context(), ledger, time.Millisecond)
 	require.NoError(t, err)
 	f := &fixture{T: t, db: db, ledger: ledger, sandbox: sandboxes, processor: &faultyProcessor{Processor: sandboxes}}
-	f.Shop, err = shop.New(t.Context(), db, f.processor, sandboxes, sandboxes, sandboxes)
+	f.carrier = &faultyCarrier{Carrier: sandboxes}
+	f.Shop, err = shop.New(t.Context(), db, f.processor, f.carrier, sandboxes, sandboxes)
 	require.NoError(t, err)
 	t.Cleanup(f.Close)
 	f.guard, err = guard.New(guard.Config{Store: memstore.New(), Scope: shop.WorkspaceID, Logger: new(zerolog.Nop())})
@@ -155,6 +157,19 @@ func (p *faultyProcessor) call(send func() error) error {
 		return send()
 	}
 	return p.around(send)
+}
+
+// faultyCarrier loses each booking on its way there while it is down.
+type faultyCarrier struct {
+	shop.Carrier
+	down bool
+}
+
+func (c *faultyCarrier) Book(ctx context.Context, reference, orderID, serviceLevel string) (string, error) {
+	if c.down {
+		return "", errUnreachable
+	}
+	return c.Carrier.Book(ctx, reference, orderID, serviceLevel)
 }
 
 // attempt runs work under a key and records no answer, as after a crash, so that the next attempt is a rerun.

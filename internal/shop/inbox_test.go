@@ -158,6 +158,11 @@ func oneWebhook(f *fixture) {
 	rerun, err := f.webhook("k")
 	require.NoError(f, err)
 	require.Equal(f, created, rerun)
+	_, err = f.db.ExecContext(f.Context(), `DELETE FROM gqlonce_steps WHERE name = 'webhook'`)
+	require.NoError(f, err)
+	rerun, err = f.webhook("k")
+	require.NoError(f, err, "a call that began before the shop had a journal")
+	require.Equal(f, created, rerun)
 	_, err = f.webhook("other")
 	require.Equal(f, shop.Conflict, codeOf(err))
 

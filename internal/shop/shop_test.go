@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -45,6 +46,7 @@ func testRules(t *testing.T, db, ledger *database.DB) {
 		"cancelling races with retries, refunds and shipments":  cancelRaces,
 		"only a paid order ships, and then it cannot be undone": shipping,
 		"an unconfirmed booking leaves a trace":                 unconfirmedBooking,
+		"a booking that never arrived is made by the rerun":     lostBooking,
 		"bad input is refused and frees the key":                badInput,
 		"workspaces see nothing of each other":                  isolation,
 		"pages hold each order once":                            paging,
@@ -306,6 +308,29 @@ func unconfirmedBooking(f *fixture) {
 	shipments := f.reload(id).Shipments
 	require.Len(f, shipments, 1)
 	require.Nil(f, shipments[0].TrackingNumber)
+}
+
+func lostBooking(f *fixture) {
+	in := shop.ShipmentInput{OrderID: f.order(sandbox.Succeeds).ID, ServiceLevel: sandbox.Standard}
+	ship := func(limit time.Duration) error {
+		return f.attempt("k", func(ctx context.Context) error {
+			ctx, cancel := context.WithTimeout(ctx, limit)
+			defer cancel()
+			_, err := f.CreateShipment(ctx, in)
+			return err
+		})
+	}
+	f.carrier.down = true
+	require.ErrorIs(f, ship(3*time.Second), errUnreachable) // The rerun waits for this deadline.
+	f.carrier.down = false
+	require.NoError(f, ship(time.Minute))
+
+	shipments := f.reload(in.OrderID).Shipments
+	require.Len(f, shipments, 1)
+	booked, found, err := f.sandbox.FindParcel(f.Context(), shipments[0].ID)
+	require.NoError(f, err)
+	require.True(f, found)
+	require.Equal(f, &booked, shipments[0].TrackingNumber)
 }
 
 func badInput(f *fixture) {

@@ -4,64 +4,118 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gqlonce/gqlonce/guard"
 	_ "github.com/gqlonce/gqlonce/internal/cli" // So that go test's cache notices a change to the storefront.
 	"github.com/gqlonce/gqlonce/internal/database"
+	"github.com/gqlonce/gqlonce/internal/testserver"
 	"github.com/gqlonce/gqlonce/test/processes/rig"
 )
 
-func TestStorefrontUpgradesOnItsDataFolder(t *testing.T) {
+func TestStorefrontUpgradesOnItsData(t *testing.T) {
 	released, today := rig.BuildStorefront(t, rig.Released(t)), rig.BuildStorefront(t, rig.Today)
-	ctx, data := t.Context(), t.TempDir()
+	t.Run("SQLite", func(t *testing.T) {
+		data := t.TempDir()
+		ledger, err := database.OpenSQLite(t.Context(), filepath.Join(data, "sandbox.db"))
+		require.NoError(t, err)
+		defer ledger.Close()
+		upgradeStorefront(t, released, today, "DATA_DIR="+data, ledger)
+	})
+	t.Run("PostgreSQL", func(t *testing.T) {
+		url := testserver.Postgres(t)
+		ledger, err := database.OpenPostgres(t.Context(), url)
+		require.NoError(t, err)
+		defer ledger.Close()
+		upgradeStorefront(t, released, today, "DATABASE_URL="+url, ledger)
+	})
+}
+
+func upgradeStorefront(t *testing.T, released, today, storage string, ledger *database.DB) {
+	ctx, dir := t.Context(), t.TempDir()
 	command := func(binary, port string, args ...string) *exec.Cmd {
 		cmd := exec.Command(binary, args...)
-		cmd.Dir, cmd.Env = data, []string{"DATA_DIR=" + data, "PORT=" + port, "IDEMPOTENCY_LEASE=1s"}
+		cmd.Dir, cmd.Env = dir, []string{storage, "PORT=" + port, "IDEMPOTENCY_LEASE=1s"}
 		return cmd
 	}
 	serve := func(binary string) *rig.Instance {
 		return rig.Start(t, func(port string) *exec.Cmd { return command(binary, port, "serve") })
 	}
+	// effects gives the numbers of transfers, text messages and parcels that the sandboxes have really made.
+	effects := func() (n [3]int) {
+		require.NoError(t, ledger.QueryRowContext(ctx, `SELECT (SELECT count(*) FROM sandbox_transfers),
+			(SELECT count(*) FROM sandbox_sms), (SELECT count(*) FROM sandbox_parcels)`).Scan(&n[0], &n[1], &n[2]))
+		return n
+	}
 
 	old := serve(released)
 	token, err := command(released, "0", "workspace", "create", "demo").Output()
 	require.NoError(t, err)
-	signed := func(document string) rig.Request {
-		request := rig.Document(document)
+	signed := func(format string, args ...any) rig.Request {
+		request := rig.Document(fmt.Sprintf(format, args...))
 		request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(token)))
 		return request
 	}
-	order := func(method string) rig.Request {
-		return signed(fmt.Sprintf(`mutation { orderCreate(idempotencyKey: %q,
-			input: {currencyCode: USD, grandTotal: "19.99", paymentMethod: %[1]s}) { id status charges { id } } }`, method))
+	order := func(key, method string) rig.Request {
+		return signed(`mutation { orderCreate(idempotencyKey: %q,
+			input: {currencyCode: USD, grandTotal: "19.99", paymentMethod: %s}) { id status } }`, key, method)
 	}
-	ledger, err := database.OpenSQLite(ctx, filepath.Join(data, "sandbox.db"))
-	require.NoError(t, err)
-	defer ledger.Close()
-	charges := func() (count int) {
-		require.NoError(t, ledger.QueryRowContext(ctx, `SELECT count(*) FROM sandbox_transfers`).Scan(&count))
-		return count
-	}
+	idIn := regexp.MustCompile(`order_[-0-9a-f]+`).FindString
 
-	placed := old.Send(ctx, order("TEST_SUCCEEDS"))
+	// A refund is as slow as its order's payment method.
+	placed, declined := old.Send(ctx, order("placed", "TEST_SLOW")), old.Send(ctx, order("declined", "TEST_DECLINES"))
 	require.Contains(t, placed.Body, `"PAID"`)
-	interrupted := make(chan rig.Reply, 1)
-	go func() { interrupted <- old.Send(ctx, order("TEST_SLOW")) }()
-	// The slow method takes the money at once, and answers seconds later.
-	require.Eventually(t, func() bool { return charges() == 2 }, time.Minute, 10*time.Millisecond)
+	ship := func(level string) rig.Request {
+		return signed(`mutation { shipmentCreate(idempotencyKey: %q, input: {orderId: %q, serviceLevel: %[1]s}) { id } }`, level, idIn(placed.Body))
+	}
+	unconfirmed := old.Send(ctx, ship("TEST_FAILS_AFTER_BOOKING"))
+	require.Contains(t, unconfirmed.Body, "SHIPMENT_UNCONFIRMED")
+
+	reruns := []struct {
+		status  string
+		request rig.Request
+	}{
+		{"PAID", order("interrupted", "TEST_SLOW")},
+		{"PAID", signed(`mutation { orderBillingRetry(idempotencyKey: "billing", input: {orderId: %q, paymentMethod: TEST_SLOW}) { status } }`, idIn(declined.Body))},
+		{"SUCCEEDED", signed(`mutation { orderRefundCreate(idempotencyKey: "refund", input: {orderId: %q, amount: 5}) { status } }`, idIn(placed.Body))},
+		{"SUCCEEDED", signed(`mutation { walletTopUp(idempotencyKey: "top-up", input: {amount: 30, paymentMethod: TEST_SLOW}) { status } }`)},
+		{"SENT", signed(`mutation { smsSend(idempotencyKey: "sms", input: {to: "+15005550504", text: "hello"}) { status } }`)},
+	}
+	var interrupted sync.WaitGroup
+	interrupt := func(request rig.Request) { interrupted.Go(func() { assert.Error(t, old.Send(ctx, request).Err) }) }
+	for _, r := range reruns {
+		interrupt(r.request)
+	}
+	interrupt(ship("TEST_SLOW"))
+	// The slow test values act at once, and answer seconds later.
+	once := [3]int{6, 1, 2}
+	require.Eventually(t, func() bool { return effects() == once }, time.Minute, 10*time.Millisecond)
 	old.Kill()
-	require.Error(t, (<-interrupted).Err)
+	interrupted.Wait()
 
 	current := serve(today)
-	require.Equal(t, replayOf(placed), withoutNote(current.Retry(ctx, order("TEST_SUCCEEDS"))))
-	finished := current.Retry(ctx, order("TEST_SLOW"))
-	require.Regexp(t, `"status":"PAID","charges":\[\{"id":"[^"]+"\}\]`, finished.Body)
-	require.Equal(t, replayOf(finished), withoutNote(current.Retry(ctx, order("TEST_SLOW"))))
-	require.Equal(t, 2, charges())
-	require.JSONEq(t, `{"data": {"orders": {"nodes": [{"status": "PAID"}, {"status": "PAID"}]}}}`,
-		current.Send(ctx, signed(`{ orders { nodes { status } } }`)).Body)
+	require.Equal(t, replayOf(placed), withoutNote(current.Retry(ctx, order("placed", "TEST_SLOW"))))
+	for _, r := range reruns {
+		finished := current.Retry(ctx, r.request)
+		require.Contains(t, finished.Body, `"status":"`+r.status+`"`)
+		require.Equal(t, replayOf(finished), withoutNote(current.Retry(ctx, r.request)))
+	}
+	// These began under HOLD, and left neither a step nor a reference by which a rerun could find their parcels.
+	require.Equal(t, guard.CodeOutcomeUnknown, current.Retry(ctx, ship("TEST_SLOW")).Code)
+	require.Equal(t, replayOf(unconfirmed), withoutNote(current.Retry(ctx, ship("TEST_FAILS_AFTER_BOOKING"))))
+	require.Equal(t, once, effects())
+	require.JSONEq(t, `{"data": {"wallet": {"balance": "50.00"}, "orders": {"nodes": [
+		{"charges": [{"status": "SUCCEEDED"}], "refunds": [{"amount": "5.00"}], "shipments": [{"trackingNumber": null}, {"trackingNumber": null}]},
+		{"charges": [{"status": "DECLINED"}, {"status": "SUCCEEDED"}], "refunds": [], "shipments": []},
+		{"charges": [{"status": "SUCCEEDED"}], "refunds": [], "shipments": []}]}}}`,
+		current.Send(ctx, signed(`{ wallet { balance } orders { nodes { charges { status } refunds { amount } shipments { trackingNumber } } } }`)).Body)
+
+	require.Contains(t, current.Retry(ctx, ship("STANDARD")).Body, `"id":"shipment_`, "the migrated tables take a new shipment")
 }
