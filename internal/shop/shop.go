@@ -1,10 +1,12 @@
 // Package shop holds the reference storefront's rules and SQL.
 //
 // A method acts for the workspace in its context and sees no other, unless it is for the worker or the operator.
-// Money moves in three steps, so that a crash after any of them is safe: a pending payment is committed with its
+// Money moves in three stages, so that a crash after any of them is safe: a pending payment is committed with its
 // downstream key, the processor is called with that key, and the outcome is recorded. Whoever finds a pending payment
 // sends that one again and starts no other.
-// A text message goes through the same steps.
+// A text message goes through the same stages.
+//
+// Other work that a rerun must not repeat is a step, whose result is kept in the journal. CreateShipment has both kinds.
 package shop
 
 import (
@@ -15,6 +17,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/gqlonce/gqlonce/internal/database"
+	"github.com/gqlonce/gqlonce/step"
 )
 
 //go:embed migrations/*.sql
@@ -23,13 +26,15 @@ var migrations embed.FS
 // Shop is safe for concurrent use, also by several processes on one database.
 type Shop struct {
 	db        *database.DB
+	journal   *step.Journal
 	processor Processor
 	carrier   Carrier
 	sms       SMSCarrier
+	mailer    Mailer
 }
 
-// New brings the shop's tables up to date.
-func New(ctx context.Context, db *database.DB, processor Processor, carrier Carrier, sms SMSCarrier) (*Shop, error) {
+// New brings the shop's tables up to date. The shop must be closed before db is.
+func New(ctx context.Context, db *database.DB, processor Processor, carrier Carrier, sms SMSCarrier, mailer Mailer) (*Shop, error) {
 	files, err := fs.Sub(migrations, "migrations")
 	if err != nil {
 		return nil, err
@@ -37,8 +42,27 @@ func New(ctx context.Context, db *database.DB, processor Processor, carrier Carr
 	if err := db.Migrate(ctx, "shop", files); err != nil {
 		return nil, err
 	}
-	return &Shop{db: db, processor: processor, carrier: carrier, sms: sms}, nil
+	journal, err := openJournal(ctx, db)
+	if err != nil {
+		return nil, err
+	}
+	return &Shop{db: db, journal: journal, processor: processor, carrier: carrier, sms: sms, mailer: mailer}, nil
 }
+
+// A step's result commits with the shop's own rows, so the journal is in the shop's database.
+func openJournal(ctx context.Context, db *database.DB) (*step.Journal, error) {
+	dialect := step.PostgreSQL
+	if db.IsSQLite() {
+		dialect = step.SQLite
+	}
+	if err := db.CreateTables(ctx, "steps", step.DDL(dialect)); err != nil {
+		return nil, err
+	}
+	return step.New(ctx, db.DB, dialect)
+}
+
+// Close stops the journal's background work. It leaves the database open.
+func (s *Shop) Close() { s.journal.Close() }
 
 func newID(kind string) string {
 	return kind + "_" + uuid.Must(uuid.NewV7()).String()
