@@ -106,6 +106,8 @@ type IdempotencyState string
 const (
 	// No call with this key is on record. Send it.
 	IdempotencyStateUnseen IdempotencyState = "UNSEEN"
+	// No call with this key is on record, but the server may have forgotten one. Look for its effect.
+	IdempotencyStateCannotTell IdempotencyState = "CANNOT_TELL"
 	// A call is at work. A retry waits for its answer.
 	IdempotencyStateRunning IdempotencyState = "RUNNING"
 	// A retry gets the first answer.
@@ -118,6 +120,7 @@ const (
 
 var AllIdempotencyState = []IdempotencyState{
 	IdempotencyStateUnseen,
+	IdempotencyStateCannotTell,
 	IdempotencyStateRunning,
 	IdempotencyStateCompleted,
 	IdempotencyStateFailed,
@@ -126,7 +129,7 @@ var AllIdempotencyState = []IdempotencyState{
 
 func (e IdempotencyState) IsValid() bool {
 	switch e {
-	case IdempotencyStateUnseen, IdempotencyStateRunning, IdempotencyStateCompleted, IdempotencyStateFailed, IdempotencyStateUnknown:
+	case IdempotencyStateUnseen, IdempotencyStateCannotTell, IdempotencyStateRunning, IdempotencyStateCompleted, IdempotencyStateFailed, IdempotencyStateUnknown:
 		return true
 	}
 	return false

@@ -17,6 +17,8 @@ type keysCommands struct {
 	Show    keysShow    `cmd:"" help:"Show one key, and what its retry gets."`
 	Release keysRelease `cmd:"" help:"Say that the work of an unknown or failed key did not happen. A retry runs it."`
 	Resolve keysResolve `cmd:"" help:"Say that the work of an unknown or failed key did happen. A retry gets RESULT_UNAVAILABLE."`
+
+	AcceptLoss keysAcceptLoss `cmd:"" help:"Let keys without a date run again, after Redis has lost records."`
 }
 
 // unreadable stands for the state of a record that is damaged, or from a newer release.
@@ -82,7 +84,7 @@ func (r keyRecord) meaning() string {
 	case r.State == guard.Unseen && r.ByOperator:
 		return "An operator released it. A retry runs."
 	case r.State == guard.Unseen:
-		return "It was never claimed, changed nothing or has expired, or the scope or key is not exact. A retry runs."
+		return "It was never claimed, changed nothing, has expired or was lost, or the scope or key is not exact. A retry runs, unless the store may have forgotten it."
 	case r.State == guard.Running:
 		return "Its work is in progress. If its server has died, it becomes unknown at " + timestamp(r.Expires) + "."
 	case r.State == guard.Completed && r.ByOperator:
