@@ -40,6 +40,8 @@ func TestRolledBackOrderIsNeverReplayedAsASuccess(t *testing.T) {
 		later string
 		// unknown says that no error was about the order or the whole operation, so HOLD has no failure to replay.
 		unknown bool
+		// httpOnly says that only GraphQLHandler sees the fault, so the case leaves out the WebSocket.
+		httpOnly bool
 	}{
 		"the commit fails":               {fault: at("order", orphan)},
 		"the commit panics":              {fault: at("order", atCommit(crash)), httpOnly: true},
