@@ -1,6 +1,7 @@
 //go:build ignore
 
-// This program generates the ent client, with the OpenTx method that entgql's Transactioner calls.
+// This program generates the ent client, with the OpenTx method that entgql's Transactioner calls
+// and the QueryContext method that step.Tx calls.
 package main
 
 import (
@@ -12,7 +13,8 @@ import (
 )
 
 func main() {
-	if err := entc.Generate("./ent/schema", &gen.Config{Templates: []*gen.Template{entgql.TransactionTemplate}}); err != nil {
+	config := &gen.Config{Templates: []*gen.Template{entgql.TransactionTemplate}}
+	if err := entc.Generate("./ent/schema", config, entc.FeatureNames("sql/execquery")); err != nil {
 		log.Fatal(err)
 	}
 }
