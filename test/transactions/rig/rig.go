@@ -21,18 +21,19 @@ import (
 
 // Rig is a PostgreSQL for the application's rows, and a Redis for the guard's records.
 type Rig struct {
-	DB *sql.DB
-
-	redis *testserver.RedisServer
+	DB       *sql.DB
+	Postgres *testserver.PostgresServer
+	Redis    *testserver.RedisServer
 }
 
 // New starts both servers, and runs ddl in the database.
 func New(t *testing.T, ddl string) *Rig {
 	t.Helper()
-	db, err := sql.Open("pgx", testserver.Postgres(t))
+	postgres := testserver.NewPostgres(t)
+	db, err := sql.Open("pgx", postgres.URL())
 	require.NoError(t, err)
 	t.Cleanup(func() { db.Close() })
-	r := &Rig{DB: db, redis: testserver.Redis(t, "--appendonly", "yes", "--appendfsync", "always")}
+	r := &Rig{DB: db, Postgres: postgres, Redis: testserver.Redis(t, "--appendonly", "yes", "--appendfsync", "always")}
 	r.Exec(t, ddl)
 	return r
 }
@@ -63,7 +64,7 @@ func (r *Rig) Ints(t *testing.T, query string) (values []int) {
 // Two servers share nothing but Redis, so what one replays for the other was really stored.
 func (r *Rig) Server(t *testing.T, generated graphql.ExecutableSchema) *handler.Server {
 	t.Helper()
-	records, err := redisstore.New(t.Context(), r.redis.Client())
+	records, err := redisstore.New(t.Context(), r.Redis.Client())
 	require.NoError(t, err)
 	g, err := guard.New(guard.Config{
 		Store:  records,
