@@ -40,7 +40,7 @@ func TestRolledBackOrderIsNeverReplayedAsASuccess(t *testing.T) {
 		later string
 		// unknown says that no error was about the order or the whole operation, so HOLD has no failure to replay.
 		unknown bool
-		// httpOnly says that only GraphQLHandler sees the fault, so the case leaves out the WebSocket.
+		// httpOnly is for a fault after which a WebSocket's key counts as running for half a minute.
 		httpOnly bool
 	}{
 		"the commit fails":               {fault: at("order", orphan)},
