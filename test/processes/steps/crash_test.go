@@ -111,7 +111,7 @@ func TestJournalOutlivesAFlushedRedis(t *testing.T) {
 			s.requireOrder(s.send(adapter.order(1))) // The other input has not taken the key.
 		})
 	}
-	run("in a new shape", func(t *testing.T, s *shop) {
+	run("in a new shape", func(_ *testing.T, s *shop) {
 		s.requireOrder(s.send(order("orderCreate", 1, whole)))
 		s.flush()
 		s.requireOrder(s.send(order("orderCreate", 1, whole+" __typename")))

@@ -53,7 +53,7 @@ func TestEachMutationInANamespaceHasItsOwnSteps(t *testing.T) {
 		requireFailure(t, s.send(seven))
 		s.requireSeven()
 	})
-	run("Redis is flushed", func(t *testing.T, s *shop) {
+	run("Redis is flushed", func(_ *testing.T, s *shop) {
 		s.requireSeven()
 		s.flush()
 		s.requireSeven()
