@@ -23,7 +23,7 @@ const plainTTL = 2 * Lease
 func plainRoutes(client *redis.Client, notes *ledger.Writer) http.Handler {
 	w := &worker{ledger: notes, downstreamKey: plainKey, noEffect: func(context.Context) {}}
 	config := graph.Config{Resolvers: graph.Resolver(w.resolve)}
-	config.Directives.Idempotent = func(ctx context.Context, _ any, next graphql.Resolver, _ bool, _ *string, _ graph.IdempotencyRecovery, _ []string) (any, error) {
+	config.Directives.Idempotent = func(ctx context.Context, _ any, next graphql.Resolver, _ bool, _ *string, _ graph.IdempotencyRecovery, _ []string, _ *string) (any, error) {
 		return next(ctx)
 	}
 	mux := http.NewServeMux()
