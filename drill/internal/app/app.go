@@ -95,18 +95,11 @@ func newGuard(ctx context.Context, config Config, client *redis.Client, notes *l
 		return nil, err
 	}
 	return guard.New(guard.Config{
-		Store:  records,
-		Scope:  func(ctx context.Context) string { return scriptOf(ctx).Scope },
-		Lease:  Lease,
-		Logger: new(zerolog.Nop()),
-		Observer: func(ctx context.Context, e guard.Event) {
-			switch e.Outcome {
-			case guard.OutcomeWriteDelayed:
-				notes.Note(ledger.WriteDelayed, scriptOf(ctx).Attempt, "")
-			case guard.OutcomeWriteLanded, guard.OutcomeWriteDropped:
-				notes.Note(ledger.WriteEnded, scriptOf(ctx).Attempt, "")
-			}
-		},
+		Store:    records,
+		Scope:    func(ctx context.Context) string { return scriptOf(ctx).Scope },
+		Lease:    Lease,
+		Logger:   new(zerolog.Nop()),
+		Observer: observeWrites(notes),
 	})
 }
 
