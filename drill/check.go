@@ -25,10 +25,13 @@ const (
 	WrongReply         Violation = "Wrong or no reply"
 )
 
-var checks = []struct {
+type check struct {
 	violation Violation
 	broken    func(*history) bool
-}{
+}
+
+// guardChecks hold work with no steps to the guard's own promise.
+var guardChecks = []check{
 	{StartedTwice, (*history).startedTwice},
 	{EffectTwice, (*history).effectTwice},
 	{NeedlessRerun, (*history).needlessRerun},
@@ -185,7 +188,7 @@ func (h *history) rollingUnknown() bool {
 // wrongReply finds a reply that no run of this request gave, work that was cancelled, or a client left retrying.
 func (h *history) wrongReply() bool {
 	last := h.attempts[len(h.attempts)-1]
-	return !last.reply.ends(h.request) || slices.ContainsFunc(h.attempts, func(a *attempt) bool {
+	return h.all.gaveUp[h.request] || !last.reply.ends(h.request) || slices.ContainsFunc(h.attempts, func(a *attempt) bool {
 		switch {
 		case a.ending == app.Cancelled:
 			return true

@@ -23,14 +23,18 @@ type clients struct {
 	issued  atomic.Int64 // requests of the random load
 	baited  atomic.Int64 // requests sent to meet a fault
 
-	mu       sync.Mutex // guards attempts
+	mu       sync.Mutex // guards the fields below
 	attempts []*attempt // by id
+	gaveUp   map[request]bool
 }
 
 func newClients(t *testing.T, config Config, servers []*server) *clients {
 	transport := &http.Transport{MaxIdleConnsPerHost: config.Rate}
 	t.Cleanup(transport.CloseIdleConnections)
-	return &clients{t: t, config: config, servers: servers, http: &http.Client{Transport: transport, Timeout: patience}}
+	return &clients{
+		t: t, config: config, servers: servers, gaveUp: map[request]bool{},
+		http: &http.Client{Transport: transport, Timeout: patience},
+	}
 }
 
 // loadDuring sends new requests for as long as f runs, and sees each to its end.
@@ -58,24 +62,25 @@ func (c *clients) loadDuring(f func()) {
 
 // customer makes the nth request: sometimes as concurrent twins, and sometimes again after its answer.
 func (c *clients) customer(n int) {
-	req := request{scopes[n%len(scopes)], n / len(scopes)}
+	req := request{scopes[n%len(scopes)], c.config.Setup.key(n / len(scopes))}
 	dice := rand.New(rand.NewPCG(c.config.Seed, uint64(n)))
 	var twins sync.WaitGroup
 	if dice.IntN(100) < 10 {
 		for range 1 + dice.IntN(3) {
 			own := rand.New(rand.NewPCG(dice.Uint64(), 0))
-			twins.Go(func() { c.insist(req, func() app.Script { return randomScript(own) }) })
+			twins.Go(func() { c.insist(req, func() app.Script { return c.randomScript(own) }) })
 		}
 	}
-	script := func() app.Script { return randomScript(dice) }
+	script := func() app.Script { return c.randomScript(dice) }
 	if c.insist(req, script); dice.IntN(100) < 10 {
 		c.insist(req, script)
 	}
 	twins.Wait()
 }
 
-func randomScript(dice *rand.Rand) app.Script {
-	s := app.Script{Ending: app.Answered, SlowIn: app.Phase(dice.IntN(int(app.Phases)))}
+func (c *clients) randomScript(dice *rand.Rand) app.Script {
+	phases := c.config.Setup.phases()
+	s := app.Script{Ending: app.Answered, SlowIn: phases[dice.IntN(len(phases))]}
 	switch n := dice.IntN(100); {
 	case n < 4:
 		s.Ending = app.Failed
@@ -121,6 +126,9 @@ func (c *clients) insist(req request, script func() app.Script) {
 		}
 		time.Sleep(pause)
 	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.gaveUp[req] = true
 }
 
 // balance takes the less busy of two servers, so that a stalled one does not soak up every client.

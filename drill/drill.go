@@ -1,4 +1,4 @@
-// Package drill breaks three real servers and their Redis under load, and checks the guarantee against a ledger.
+// Package drill breaks three real servers and their databases under load, and checks the guarantee against a ledger.
 // docs/drill.md describes it.
 package drill
 
@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/gqlonce/gqlonce/drill/internal/app"
 	"github.com/gqlonce/gqlonce/drill/internal/ledger"
 )
 
@@ -34,6 +35,7 @@ type run struct {
 	Config
 	t        *testing.T
 	redis    *redisGroup
+	database *database // if the set-up has orders
 	servers  []*server
 	clients  *clients
 	timeline timeline
@@ -44,9 +46,7 @@ type run struct {
 func Run(t *testing.T, config Config) *Report {
 	began, notes := time.Now(), filepath.Join(t.TempDir(), "ledger")
 	r := &run{Config: config, t: t, redis: startRedis(t, config.Setup)}
-	for i := range serverCount {
-		r.servers = append(r.servers, startServer(t, i, r.redis.newLink(), notes, config.Setup))
-	}
+	r.startServers(notes)
 	r.clients = newClients(t, config, r.servers)
 
 	var watching sync.WaitGroup
@@ -67,7 +67,29 @@ func Run(t *testing.T, config Config) *Report {
 	stopWatching()
 	watching.Wait()
 
-	e := &evidence{attempts: r.clients.attempts, faults: r.timeline.faults, rolling: rolling}
+	e := &evidence{attempts: r.clients.attempts, gaveUp: r.clients.gaveUp, faults: r.timeline.faults, rolling: rolling}
 	require.NoError(t, ledger.Read(notes, e.add))
+	if config.Setup.orders {
+		r.database.readRows(e.attempts)
+		e.states = r.redis.listStates()
+	}
 	return newReport(config, e, time.Since(began))
+}
+
+// startServers also starts what their work needs.
+func (r *run) startServers(notes string) {
+	setup := r.Setup
+	config := app.Config{
+		Ledger: notes, Plain: setup.plain, Steps: setup.steps,
+		WithoutReplicaWait: setup.withoutReplicaWait, AllowDataLoss: !setup.Safe,
+	}
+	if setup.orders {
+		r.database, config.Carrier = startDatabase(r.t), startCarrier(r.t, notes)
+	}
+	for i := range serverCount {
+		if config.Server = i; setup.orders {
+			config.Database = r.database.url(i)
+		}
+		r.servers = append(r.servers, startServer(r.t, config, r.redis.newLink()))
+	}
 }

@@ -1,6 +1,7 @@
 package drill
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -17,10 +18,10 @@ import (
 )
 
 var (
-	setups = flag.String("setup", "strict", "the set-ups to run, with commas between")
+	setups = flag.String("setup", "strict,steps", "the set-ups to run, with commas between")
 	seed   = flag.Uint64("seed", 1, "fixes the faults and the work")
 	keys   = flag.Int("keys", 1000, "the least number of keys")
-	faults = flag.Int("faults", 15, "the number of faults; 15 has every kind")
+	faults = flag.Int("faults", 0, "the number of faults; the default is just enough to have every kind")
 	rate   = flag.Int("rate", 100, "the most new keys in a second")
 )
 
@@ -32,7 +33,7 @@ func TestMain(m *testing.M) {
 func configure(t *testing.T, setup string) Config {
 	i := slices.IndexFunc(Setups, func(s Setup) bool { return s.Name == setup })
 	require.NotEqual(t, -1, i, "there is no set-up %q", setup)
-	return Config{Setup: Setups[i], Seed: *seed, Keys: *keys, Faults: *faults, Rate: *rate}
+	return Config{Setup: Setups[i], Seed: *seed, Keys: *keys, Faults: cmp.Or(*faults, len(newDeck(Setups[i]))), Rate: *rate}
 }
 
 func TestGuaranteeSurvivesFaults(t *testing.T) {
@@ -48,7 +49,7 @@ func TestGuaranteeSurvivesFaults(t *testing.T) {
 				return
 			}
 			// These hold even if Redis forgets everything.
-			for _, v := range []Violation{EffectTwice, CrossedScopes, RefusalRan, RollingUnknown, WrongReply} {
+			for _, v := range []Violation{EffectTwice, CrossedScopes, RefusalRan, RollingUnknown, WrongReply, LeftOpen} {
 				assert.Zero(t, report.Violations[v], "%s\n%s", v, strings.Join(report.Stories, "\n"))
 			}
 		})
@@ -62,20 +63,29 @@ func assertExercised(t *testing.T, report *Report) {
 	assert.Equal(t, report.Config.Faults+serverCount, report.Faults)
 	for _, p := range deal(report.Config) {
 		require.Contains(t, report.Hits, p.kind.name)
-		assert.NotContains(t, report.Hits[p.kind.name].Working, 0, "%s missed a phase of the work", p.kind.name)
+		for _, phase := range report.Config.Setup.phases() {
+			assert.Positive(t, report.Hits[p.kind.name].Working[phase], "%s missed the phase %q", p.kind.name, phase)
+		}
 	}
 	assert.Positive(t, report.Replays)
 	assert.Positive(t, report.Reruns)
 	assert.Positive(t, report.Refusals[guard.CodeInProgress])
 	assert.Positive(t, report.Refusals[guard.CodeUnavailable])
-	if !report.Config.Setup.plain {
+	switch setup, orders := report.Config.Setup, report.Orders; {
+	case setup.orders:
+		assert.Equal(t, report.Keys, orders.Records)
+		assert.Positive(t, orders.LostCommits)
+		assert.Positive(t, orders.Overtaken)
+		assert.Positive(t, orders.Orphans)
+		assert.Positive(t, orders.Unbooked)
+	case !setup.plain:
 		assert.Positive(t, report.UnknownKeys)
 	}
 }
 
 func TestSetUpsThatLoseKeysStartOnlyByTheOverride(t *testing.T) {
 	for _, setup := range Setups {
-		if setup.plain { // It has no store.
+		if setup.plain || setup.orders { // One has no store, and the others have the strict one.
 			continue
 		}
 		t.Run(setup.Name, func(t *testing.T) {
@@ -93,11 +103,23 @@ func TestSetUpsThatLoseKeysStartOnlyByTheOverride(t *testing.T) {
 
 func TestPlainGuardIsCaughtRunningWorkTwice(t *testing.T) {
 	t.Parallel()
-	config := configure(t, "plain")
+	assert.Positive(t, runOneKill(t, "plain").Violations[StartedTwice])
+}
+
+func TestOrdersWithoutStepsAreCaughtRepeatingEffects(t *testing.T) {
+	t.Parallel()
+	report := runOneKill(t, "no-steps")
+	assert.Positive(t, report.Violations[RowTwice])
+	assert.Positive(t, report.Violations[ParcelTwice])
+	assert.Positive(t, report.Violations[WrongAnswer])
+	assert.Zero(t, report.Violations[EffectTwice], "a downstream key needs no step")
+}
+
+func runOneKill(t *testing.T, setup string) *Report {
+	config := configure(t, setup)
 	config.Seed, config.Keys, config.Faults = 1, 100, 1
 	for deal(config)[0].kind != kill {
 		config.Seed++
 	}
-	report := Run(t, config)
-	assert.Positive(t, report.Violations[StartedTwice])
+	return Run(t, config)
 }

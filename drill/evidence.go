@@ -3,19 +3,23 @@ package drill
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/gqlonce/gqlonce/drill/internal/app"
 	"github.com/gqlonce/gqlonce/drill/internal/ledger"
+	"github.com/gqlonce/gqlonce/guard"
 )
 
 // evidence is all that a run leaves to be checked. Its times are from one machine's clock.
 type evidence struct {
-	attempts []*attempt // by id
+	attempts []*attempt       // by id
+	gaveUp   map[request]bool // a client ran out of patience
 	faults   []fault
-	rolling  time.Time // when the rolling restart began
+	rolling  time.Time              // when the rolling restart began
+	states   map[string]guard.State // what the store held at the end, by record id, if the set-up has orders
 }
 
 // attempt is one HTTP call. A time is zero if its step never came.
@@ -27,12 +31,17 @@ type attempt struct {
 	reply          reply
 
 	// What the ledger adds.
-	received, started, effect, confirmed, finished time.Time
-	lastNote                                       time.Time
-	unfinished                                     int // the call itself, and a write left to the background
-	starts                                         int
-	downstreamKey                                  string
-	ending                                         app.Ending
+	received, started, finished time.Time
+	reached                     [app.Phases]time.Time
+	lastNote                    time.Time
+	unfinished                  int // the call itself, and a write left to the background
+	starts                      int
+	downstreamKey               string
+	ending                      app.Ending
+	parcels                     []string
+
+	// What PostgreSQL adds.
+	rows []int64
 }
 
 // sign fills in who is calling.
@@ -47,7 +56,17 @@ func (a *attempt) text() string {
 	return s.Text(a.ending, a.downstreamKey)
 }
 
-// everyServer is the target of a fault on Redis.
+// phaseAt returns the last phase that the attempt's work had reached before a time, if it had reached any.
+func (a *attempt) phaseAt(t time.Time) (app.Phase, bool) {
+	for phase, reached := range slices.Backward(a.reached[:]) {
+		if !reached.IsZero() && reached.Before(t) {
+			return app.Phase(phase), true
+		}
+	}
+	return 0, false
+}
+
+// everyServer is the target of a fault on Redis or PostgreSQL.
 const everyServer = -1
 
 // fault is a time of trouble.
@@ -84,6 +103,10 @@ func (e *evidence) add(n ledger.Note) {
 		return
 	}
 	a := e.attempts[n.Attempt]
+	if n.Kind == ledger.Parcel { // It says nothing of how long the server had the attempt.
+		a.parcels = append(a.parcels, n.Detail)
+		return
+	}
 	switch a.lastNote = n.At; n.Kind {
 	case ledger.Received:
 		a.received = n.At
@@ -92,9 +115,10 @@ func (e *evidence) add(n ledger.Note) {
 		a.started = n.At
 		a.starts++
 	case ledger.Effect:
-		a.effect, a.downstreamKey = n.At, n.Detail
-	case ledger.Confirmed:
-		a.confirmed = n.At
+		a.downstreamKey = n.Detail
+	case ledger.Reached:
+		phase, _ := strconv.Atoi(n.Detail)
+		a.reached[phase] = n.At
 	case ledger.Finished:
 		a.finished, a.ending = n.At, app.Ending(n.Detail)
 	case ledger.WriteDelayed:
@@ -104,7 +128,7 @@ func (e *evidence) add(n ledger.Note) {
 	}
 }
 
-// faultsOn returns the faults that were on the attempt's server, its link or Redis while that server had the attempt.
+// faultsOn returns the faults that were on the attempt's server, its links or a database while that server had the attempt.
 func (e *evidence) faultsOn(a *attempt) (hits []fault) {
 	if a.received.IsZero() {
 		return nil
@@ -112,7 +136,7 @@ func (e *evidence) faultsOn(a *attempt) (hits []fault) {
 	left := a.lastNote
 	if a.unfinished > 0 { // It lasted until its process was killed.
 		if i := slices.IndexFunc(e.faults, func(f fault) bool {
-			return f.kind == kill && f.server == a.server && f.to.After(a.lastNote)
+			return f.kind.kills && f.server == a.server && f.to.After(a.lastNote)
 		}); i >= 0 {
 			left = e.faults[i].to
 		}
@@ -144,6 +168,9 @@ func (e *evidence) story(attempts []*attempt) string {
 		fmt.Fprintf(&b, "  attempt %d, server %d: sent %s, received %s, started %s, finished %s, last note %s, returned %s with %q\n",
 			a.id, a.server, at(a.sent), at(a.received), at(a.started), at(a.finished), at(a.lastNote), at(a.returned),
 			string(a.reply.code)+a.reply.text)
+		if len(a.rows)+len(a.parcels) > 0 {
+			fmt.Fprintf(&b, "    rows %v, parcels %v\n", a.rows, a.parcels)
+		}
 		for _, f := range e.faultsOn(a) {
 			fmt.Fprintf(&b, "    %s, %s to %s\n", f.kind.name, at(f.from), at(f.to))
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gqlonce/gqlonce/drill/internal/app"
+	"github.com/gqlonce/gqlonce/guard"
 	"github.com/gqlonce/gqlonce/internal/testserver"
 )
 
@@ -161,6 +162,26 @@ func (g *redisGroup) fillFor(d time.Duration) {
 	g.command(g.primary, "config", "set", "maxmemory", 1)
 	time.Sleep(d)
 	g.command(g.primary, "config", "set", "maxmemory", 0)
+}
+
+// listStates returns the state of every record by its id, as an operator would list them.
+func (g *redisGroup) listStates() map[string]guard.State {
+	ctx := g.t.Context()
+	store, err := app.OpenStore(ctx, app.Config{AllowDataLoss: !g.setup.Safe}, g.primary.admin)
+	require.NoError(g.t, err)
+	operator, err := guard.New(guard.Config{Store: store, Scope: func(context.Context) string { return "" }})
+	require.NoError(g.t, err)
+	states := map[string]guard.State{}
+	for cursor, more := "", true; more; more = cursor != "" {
+		var page []guard.Record
+		page, cursor, err = operator.Admin().List(ctx, cursor, 500)
+		require.NoError(g.t, err)
+		for _, record := range page {
+			require.NoError(g.t, record.Err)
+			states[record.RecordID] = record.State
+		}
+	}
+	return states
 }
 
 func await(t *testing.T, what string, done func() bool) {

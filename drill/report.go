@@ -20,12 +20,49 @@ type Report struct {
 	Refusals        map[guard.Code]int
 	// UnknownKeys were told OUTCOME_UNKNOWN at least once. Reruns counts RERUN keys that sent their effect again.
 	UnknownKeys, Reruns int
+	Orders              OrderCounts
 
 	// Violations counts keys, and Stories tells of the first few of each kind.
 	Violations map[Violation]int
 	Stories    []string
 	// Hits is by the name of the fault.
 	Hits map[string]*Hits
+}
+
+// OrderCounts are the effects of orders, and how often each hard case for a step came about.
+type OrderCounts struct {
+	Rows, Charges, Parcels int
+	// Records counts the keys in the store at the end.
+	Records int
+	// LostCommits counts attempts whose row was committed though they were told of an error.
+	LostCommits int
+	// Overtaken counts attempts that were inside their transaction when another of the same key started.
+	Overtaken int
+	// Orphans counts attempts that booked a parcel and never finished, and Unbooked those that began to and booked none.
+	Orphans, Unbooked int
+}
+
+func (c *OrderCounts) add(h *history) {
+	e := h.effects()
+	slices.Sort(e.charges)
+	c.Rows, c.Charges, c.Parcels = c.Rows+len(e.rows), c.Charges+len(slices.Compact(e.charges)), c.Parcels+len(e.parcels)
+	for _, a := range h.runs {
+		if len(a.rows) > 0 && a.ending == app.Failed && a.downstreamKey == "" {
+			c.LostCommits++
+		}
+		if slices.ContainsFunc(h.runs, func(other *attempt) bool {
+			phase, working := a.phaseAt(other.started)
+			return working && phase == app.InTransaction && a.finished.After(other.started)
+		}) {
+			c.Overtaken++
+		}
+		if len(a.parcels) > 0 && a.finished.IsZero() {
+			c.Orphans++
+		}
+		if len(a.parcels) == 0 && !a.reached[app.Booking].IsZero() {
+			c.Unbooked++
+		}
+	}
 }
 
 // Hits counts the faults of one kind, and the attempts that they met.
@@ -50,6 +87,7 @@ func newReport(config Config, e *evidence, took time.Duration) *Report {
 			r.Faults++
 		}
 	}
+	r.Orders.Records = len(e.states)
 	for _, a := range e.attempts {
 		r.countAttempt(e, a)
 	}
@@ -62,7 +100,7 @@ func newReport(config Config, e *evidence, took time.Duration) *Report {
 // echoes reports whether f is a pause that only measured a planned fault.
 func (e *evidence) echoes(f fault) bool {
 	return f.kind == paused && slices.ContainsFunc(e.faults, func(planned fault) bool {
-		return (planned.kind == stall || planned.kind.onRedis && planned.kind.cuts) &&
+		return (planned.kind.stops || planned.kind.on == theRedis && planned.kind.cuts) &&
 			planned.server == f.server && planned.overlaps(f.server, f.from, f.to)
 	})
 }
@@ -85,16 +123,10 @@ func (r *Report) countAttempt(e *evidence, a *attempt) {
 		if e.echoes(f) {
 			continue
 		}
-		past := func(step time.Time) bool { return !step.IsZero() && step.Before(f.from) }
-		switch hits := r.hits(f); {
-		case past(a.confirmed):
-			hits.Working[app.After]++
-		case past(a.effect):
-			hits.Working[app.During]++
-		case past(a.started):
-			hits.Working[app.Before]++
-		default:
-			hits.Outside++
+		if phase, working := a.phaseAt(f.from); working {
+			r.hits(f).Working[phase]++
+		} else {
+			r.hits(f).Outside++
 		}
 	}
 }
@@ -105,16 +137,11 @@ func (r *Report) countKey(h *history) {
 	if slices.ContainsFunc(h.attempts, toldUnknown) {
 		r.UnknownKeys++
 	}
-	effects := 0
-	for _, run := range h.runs {
-		if run.downstreamKey != "" {
-			effects++
-		}
-	}
-	if h.rerun() && effects > 1 {
+	r.Orders.add(h)
+	if h.rerun() && len(h.effects().charges) > 1 {
 		r.Reruns++
 	}
-	for _, check := range checks {
+	for _, check := range r.Config.Setup.checks() {
 		if !check.broken(h) {
 			continue
 		}

@@ -13,20 +13,23 @@ import (
 // plan is one fault to make.
 type plan struct {
 	kind   *faultKind
-	server int // its target or, for a fault on Redis, where its bait is
+	server int // its target or, for a fault on Redis or PostgreSQL, where its bait is
 	length time.Duration
 	hold   time.Duration // how long into the fault the bait's work goes on
+}
+
+// newDeck returns each of a set-up's faults as often as its share says.
+func newDeck(setup Setup) (deck []*faultKind) {
+	for _, kind := range setup.kinds() {
+		deck = append(deck, slices.Repeat([]*faultKind{kind}, kind.share)...)
+	}
+	return deck
 }
 
 // deal draws faults from shuffled decks, so that even a short run has every kind.
 func deal(config Config) []plan {
 	dice := rand.New(rand.NewPCG(config.Seed, math.MaxUint64))
-	var deck []*faultKind
-	for _, kind := range faultKinds {
-		if kind != failOver || config.Setup.replica {
-			deck = append(deck, slices.Repeat([]*faultKind{kind}, kind.share)...)
-		}
-	}
+	deck := newDeck(config.Setup)
 	plans := make([]plan, config.Faults)
 	for i := range plans {
 		if i%len(deck) == 0 {
@@ -36,7 +39,7 @@ func deal(config Config) []plan {
 			kind:   deck[i%len(deck)],
 			server: dice.IntN(serverCount),
 			length: between(dice, app.Lease/10, app.Lease*3/2),
-			hold:   between(dice, 50*time.Millisecond, 400*time.Millisecond),
+			hold:   max(between(dice, 50*time.Millisecond, 400*time.Millisecond), deck[i%len(deck)].hold),
 		}
 	}
 	return plans
@@ -47,19 +50,19 @@ func (r *run) mixFaults() {
 	var (
 		faults, calls sync.WaitGroup
 		servers       [serverCount]sync.Mutex
-		redis         sync.Mutex
+		shared        [targets]sync.Mutex
 	)
 	defer calls.Wait()
 	defer faults.Wait()
 	awaitKeys := func(n int) { await(r.t, "more keys", func() bool { return r.clients.issued.Load() >= int64(n) }) }
 	for i, p := range deal(r.Config) {
 		awaitKeys(i * r.Keys / r.Faults)
-		// A fault on Redis takes its bait's server too, until it has begun.
+		// A fault on a shared part takes its bait's server too, until it has begun.
 		server := &servers[p.server]
 		begun, over := func() {}, server.Unlock
-		if p.kind.onRedis {
-			redis.Lock()
-			begun, over = server.Unlock, redis.Unlock
+		if p.kind.on != aServer {
+			shared[p.kind.on].Lock()
+			begun, over = server.Unlock, shared[p.kind.on].Unlock
 		}
 		if server.Lock(); r.t.Failed() {
 			return
@@ -96,11 +99,11 @@ func (r *run) inflict(p plan, calls *sync.WaitGroup, begun func()) {
 	r.clients.bait(s, release, calls)
 
 	f := fault{kind: p.kind, server: p.server, from: time.Now()}
-	if p.kind.onRedis {
+	if p.kind.on != aServer {
 		f.server = everyServer
 	}
 	held := time.After(p.hold)
-	if p.kind != kill { // However slow the machine, the bait must not finish first.
+	if !p.kind.kills { // However slow the machine, the bait must not finish first.
 		time.AfterFunc(p.hold, letGo)
 	}
 	p.kind.strike(r, s, p.length)

@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -56,11 +55,9 @@ type server struct {
 	cancel context.CancelFunc
 }
 
-func startServer(t *testing.T, index int, toRedis *link, ledger string, setup Setup) *server {
-	s := &server{t: t, link: toRedis, config: app.Config{
-		Server: index, Addr: freeAddr(t), Redis: toRedis.addr, Ledger: ledger,
-		Plain: setup.plain, WithoutReplicaWait: setup.withoutReplicaWait, AllowDataLoss: !setup.Safe,
-	}}
+func startServer(t *testing.T, config app.Config, toRedis *link) *server {
+	config.Addr, config.Redis = freeAddr(t), toRedis.addr
+	s := &server{t: t, link: toRedis, config: config}
 	s.calls, s.cancel = context.WithCancel(t.Context())
 	s.start()
 	return s
@@ -89,9 +86,9 @@ func (s *server) terminate() {
 	assert.Zero(s.t, s.process.Wait(), "the server did not shut down cleanly:\n%s", s.process.Output())
 }
 
-func (s *server) stopFor(d time.Duration) {
+func (s *server) stopDuring(wait func()) {
 	s.process.Signal(syscall.SIGSTOP)
-	time.Sleep(d)
+	wait()
 	s.process.Signal(syscall.SIGCONT)
 }
 

@@ -2,7 +2,6 @@ package drill
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -11,49 +10,61 @@ import (
 
 // Tables returns the reports as the Markdown tables of docs/drill.md.
 func Tables(reports []*Report) string {
-	var b strings.Builder
-	heading := func(cells ...string) {
-		fmt.Fprintf(&b, "\n| %s |\n|---%s|\n", strings.Join(cells, " | "), strings.Repeat("|--:", len(cells)-1))
-	}
-	row := func(name string, figures ...int) {
-		b.WriteString("| " + name)
-		for _, n := range figures {
-			b.WriteString(" | " + grouped(n))
-		}
-		b.WriteString(" |\n")
-	}
-
-	names := []string{"Set-up", "Keys", "Faults"}
-	for _, check := range checks {
-		names = append(names, string(check.violation))
-	}
-	heading(names...)
+	var violations, traffic, orders, hits tables
 	for _, r := range reports {
-		figures := []int{r.Keys, r.Faults}
-		for _, check := range checks {
-			figures = append(figures, r.Violations[check.violation])
+		setup := r.Config.Setup
+		name := "`" + setup.Name + "`"
+		cells := []cell{{"Keys", r.Keys}, {"Faults", r.Faults}}
+		for _, check := range setup.checks() {
+			cells = append(cells, cell{string(check.violation), r.Violations[check.violation]})
 		}
-		row("`"+r.Config.Setup.Name+"`", figures...)
-	}
-
-	heading("Set-up", "Seconds", "Attempts", "Starts", "Replays", "`IN_PROGRESS`", "`UNAVAILABLE`", "Keys told `OUTCOME_UNKNOWN`", "Keys that re-sent an effect under `RERUN`")
-	for _, r := range reports {
-		row("`"+r.Config.Setup.Name+"`", int(r.Took.Seconds()), r.Attempts, r.Starts, r.Replays,
-			r.Refusals[guard.CodeInProgress], r.Refusals[guard.CodeUnavailable], r.UnknownKeys, r.Reruns)
-	}
-
-	for _, r := range reports {
-		if !r.Config.Setup.Safe {
-			continue
+		violations.row("Set-up", name, cells)
+		traffic.row("Set-up", name, []cell{
+			{"Seconds", int(r.Took.Seconds())}, {"Attempts", r.Attempts}, {"Starts", r.Starts}, {"Replays", r.Replays},
+			{"`IN_PROGRESS`", r.Refusals[guard.CodeInProgress]}, {"`UNAVAILABLE`", r.Refusals[guard.CodeUnavailable]},
+			{"Keys told `OUTCOME_UNKNOWN`", r.UnknownKeys}, {"Keys that re-sent a charge under `RERUN`", r.Reruns},
+		})
+		if o := r.Orders; setup.orders {
+			orders.row("Set-up", name, []cell{
+				{"Rows", o.Rows}, {"Charges", o.Charges}, {"Parcels", o.Parcels}, {"Records", o.Records},
+				{"Committed, but told of an error", o.LostCommits}, {"Overtaken in the transaction", o.Overtaken},
+				{"Booked, but killed", o.Orphans}, {"Began to book, but did not", o.Unbooked},
+			})
 		}
-		heading("Fault", "Times", "Outside the work", "Before the effect", "During it", "After it")
-		for _, kind := range append(slices.Clone(faultKinds), paused) {
-			if hits := r.Hits[kind.name]; hits != nil {
-				row(kind.name, append([]int{hits.Faults, hits.Outside}, hits.Working[:]...)...)
+		for _, kind := range append(setup.kinds(), paused) {
+			if h := r.Hits[kind.name]; h != nil && setup.Safe {
+				cells := []cell{{"Times", h.Faults}, {"Outside the work", h.Outside}}
+				for _, phase := range setup.phases() {
+					cells = append(cells, cell{phase.String(), h.Working[phase]})
+				}
+				hits.row("Fault", kind.name, cells)
 			}
 		}
 	}
-	return b.String()
+	return violations.String() + traffic.String() + orders.String() + hits.String()
+}
+
+type cell struct {
+	column string
+	figure int
+}
+
+// tables begins a new table whenever a row has other columns than the one before.
+type tables struct {
+	strings.Builder
+	heading string
+}
+
+func (t *tables) row(column, name string, cells []cell) {
+	heading, row := "| "+column, "| "+name
+	for _, c := range cells {
+		heading, row = heading+" | "+c.column, row+" | "+grouped(c.figure)
+	}
+	if heading != t.heading {
+		t.heading = heading
+		fmt.Fprintf(t, "\n%s |\n|---%s|\n", heading, strings.Repeat("|--:", len(cells)))
+	}
+	fmt.Fprintln(t, row, "|")
 }
 
 func grouped(n int) string {

@@ -25,6 +25,7 @@ var scopes = [...]string{"north", "south", "west"}
 const routes = 4
 
 func (r request) rerun() bool   { return r.key%2 == 1 }
+func (r request) name() string  { return fmt.Sprint("key-", r.key) }
 func (r request) graphQL() bool { return r.key%routes < 2 }
 
 // reply is what one attempt told its client. The zero value means that the connection failed.
@@ -54,7 +55,7 @@ func post(ctx context.Context, client *http.Client, addr string, req request, sc
 	if req.rerun() {
 		operation = "rerun"
 	}
-	key := fmt.Sprint("key-", req.key)
+	key := req.name()
 	path, body := operation, fmt.Sprintf(`{"amount":%d}`, req.key)
 	if req.graphQL() {
 		path, body = "query", fmt.Sprintf(

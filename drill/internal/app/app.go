@@ -35,6 +35,9 @@ type Config struct {
 	Plain              bool
 	WithoutReplicaWait bool
 	AllowDataLoss      bool
+	// Database and Carrier are URLs. If they are set the work is a whole order, and Steps says whether it uses package step.
+	Database, Carrier string
+	Steps             bool
 }
 
 // Serve runs until SIGTERM, and then shuts down as the manual says to.
@@ -59,7 +62,7 @@ func Serve(config Config) error {
 		if err != nil {
 			return err
 		}
-		if server.Handler, err = guardedRoutes(g, notes); err != nil {
+		if server.Handler, err = guardedRoutes(ctx, config, g, notes); err != nil {
 			return err
 		}
 		drain = g.Shutdown
@@ -103,8 +106,14 @@ func newGuard(ctx context.Context, config Config, client *redis.Client, notes *l
 	})
 }
 
-func guardedRoutes(g *guard.Guard, notes *ledger.Writer) (http.Handler, error) {
+func guardedRoutes(ctx context.Context, config Config, g *guard.Guard, notes *ledger.Writer) (http.Handler, error) {
 	w := &worker{ledger: notes, downstreamKey: guard.DownstreamKey, noEffect: guard.NoEffect}
+	if config.Database != "" {
+		var err error
+		if w.shop, err = openShop(ctx, config); err != nil {
+			return nil, err
+		}
+	}
 	schema, err := middleware.GraphQL(graph.NewExecutableSchema(graph.Config{Resolvers: graph.Resolver(w.resolve)}), g)
 	if err != nil {
 		return nil, err

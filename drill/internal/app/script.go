@@ -2,22 +2,30 @@ package app
 
 import (
 	"fmt"
+	"net/http"
 	"time"
 )
 
 // ScriptHeader carries a [Script] as JSON. It is no part of the fingerprint, so attempts of one request may differ.
 const ScriptHeader = "Drill-Script"
 
-// Phase is a part of the work, named by where it stands to the effect.
+// Phase is a part of the work, in which it can be held.
 type Phase int
 
-// The phases, in order.
+// The phases, in order. Work that only charges has Before, Charging and After.
 const (
-	Before Phase = iota
-	During
+	Before        Phase = iota
+	InTransaction       // the row is written, and not committed
+	Charging
+	Booking // the request is on its way to the carrier
+	Booked  // the carrier has answered, and the step has not recorded that
 	After
 	Phases // how many there are
 )
+
+func (p Phase) String() string {
+	return [...]string{"Before any effect", "In the transaction", "Charging", "Booking", "Just booked", "After the effects"}[p]
+}
 
 // Ending is how work ends. It is the first word of the work's answer or error.
 type Ending string
@@ -44,11 +52,24 @@ type Script struct {
 	Gate   string
 }
 
+// Linger spends a phase as scripted.
+func (s *Script) Linger(phase Phase) {
+	if s.SlowIn != phase {
+		return
+	}
+	time.Sleep(s.Sleep)
+	if s.Gate != "" {
+		if response, err := http.Get(s.Gate); err == nil {
+			response.Body.Close()
+		}
+	}
+}
+
 // Text is what the work returns. It names the attempt, so that no two runs agree, except that an answer under RERUN
-// derives from the downstream key, as a payment processor's would.
-func (s *Script) Text(ending Ending, downstreamKey string) string {
+// is a receipt that derives from the effects, as a payment processor's would.
+func (s *Script) Text(ending Ending, receipt string) string {
 	if s.Rerun && ending == Answered {
-		return fmt.Sprintf("%s %s %d %s", ending, s.Scope, s.Key, downstreamKey)
+		return fmt.Sprintf("%s %s %d %s", ending, s.Scope, s.Key, receipt)
 	}
 	return fmt.Sprintf("%s %s %d %d", ending, s.Scope, s.Key, s.Attempt)
 }

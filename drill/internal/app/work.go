@@ -6,7 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"time"
+	"strconv"
 
 	"github.com/gqlonce/gqlonce/drill/internal/ledger"
 )
@@ -15,11 +15,13 @@ type scriptKey struct{}
 
 func scriptOf(ctx context.Context) *Script { return ctx.Value(scriptKey{}).(*Script) }
 
-// worker does the guarded work, and notes each step in the ledger.
+// worker does the guarded work, and notes its progress in the ledger.
 type worker struct {
 	ledger        *ledger.Writer
 	downstreamKey func(ctx context.Context, step string) string
 	noEffect      func(context.Context)
+	// shop is set if the work is a whole order, and not a charge alone.
+	shop *shop
 }
 
 // receive stands outside the guard, where authentication would.
@@ -48,44 +50,55 @@ func (w *worker) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
 
 // resolve is the work as a resolver.
 func (w *worker) resolve(ctx context.Context) (string, error) {
-	s, key := scriptOf(ctx), w.downstreamKey(ctx, "charge")
+	s := scriptOf(ctx)
 	w.ledger.Note(ledger.Started, s.Attempt, "")
-	ending := w.perform(ctx, s, key)
+	receipt, err := w.perform(ctx, s)
+	ending := s.Ending
+	switch {
+	case ctx.Err() != nil:
+		ending = Cancelled
+	case err != nil:
+		ending = Failed
+	}
 	w.ledger.Note(ledger.Finished, s.Attempt, string(ending))
 	if ending != Answered {
-		return "", errors.New(s.Text(ending, key))
+		return "", errors.Join(errors.New(s.Text(ending, receipt)), err)
 	}
-	return s.Text(ending, key), nil
+	return s.Text(ending, receipt), nil
 }
 
-func (w *worker) perform(ctx context.Context, s *Script, downstreamKey string) Ending {
-	if !linger(ctx, s, Before) {
-		return Cancelled
-	}
-	if s.Ending == NoEffect {
+func (w *worker) perform(ctx context.Context, s *Script) (receipt string, err error) {
+	w.pass(s, Before)
+	switch {
+	case s.Ending == NoEffect && w.shop != nil: // The guard must see for itself that no effect was marked.
+		return "", nil
+	case s.Ending == NoEffect:
 		w.noEffect(ctx)
-		return NoEffect
+		return "", nil
+	case w.shop != nil:
+		receipt, err = w.order(ctx, s)
+	default:
+		receipt = w.charge(ctx, s)
 	}
-	w.ledger.Note(ledger.Effect, s.Attempt, downstreamKey)
-	if !linger(ctx, s, During) {
-		return Cancelled
+	if err == nil {
+		w.pass(s, After)
 	}
-	w.ledger.Note(ledger.Confirmed, s.Attempt, "")
-	if !linger(ctx, s, After) {
-		return Cancelled
-	}
-	return s.Ending
+	return receipt, err
 }
 
-// linger spends the phase as scripted, and reports whether the work's context is still alive.
-func linger(ctx context.Context, s *Script, phase Phase) bool {
-	if s.SlowIn == phase {
-		time.Sleep(s.Sleep)
-		if s.Gate != "" {
-			if response, err := http.Get(s.Gate); err == nil {
-				response.Body.Close()
-			}
-		}
-	}
-	return ctx.Err() == nil
+// charge calls a processor that takes keys, and returns the key.
+func (w *worker) charge(ctx context.Context, s *Script) string {
+	key := w.downstreamKey(ctx, "charge")
+	w.ledger.Note(ledger.Effect, s.Attempt, key)
+	w.pass(s, Charging)
+	return key
+}
+
+func (w *worker) reach(s *Script, phase Phase) {
+	w.ledger.Note(ledger.Reached, s.Attempt, strconv.Itoa(int(phase)))
+}
+
+func (w *worker) pass(s *Script, phase Phase) {
+	w.reach(s, phase)
+	s.Linger(phase)
 }

@@ -17,13 +17,16 @@ type Kind string
 
 // The steps of an attempt, in order. One that is replayed or refused has only the first and the last.
 const (
-	Received  Kind = "received"
-	Started   Kind = "started"
-	Effect    Kind = "effect"    // the effect was sent; the detail is its downstream key
-	Confirmed Kind = "confirmed" // the effect is complete
-	Finished  Kind = "finished"  // the detail is how the work ended
-	Replied   Kind = "replied"
+	Received Kind = "received"
+	Started  Kind = "started"
+	Reached  Kind = "reached"  // the detail is the number of a phase of the work
+	Effect   Kind = "effect"   // a charge was sent; the detail is its downstream key
+	Finished Kind = "finished" // the detail is how the work ended
+	Replied  Kind = "replied"
 )
+
+// Parcel is the carrier's note of a booking, which may come after its attempt has ended. The detail is the parcel's number.
+const Parcel Kind = "parcel"
 
 // Trouble that a server noticed.
 const (
