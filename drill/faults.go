@@ -1,6 +1,7 @@
 package drill
 
 import (
+	"slices"
 	"time"
 
 	"github.com/gqlonce/gqlonce/drill/internal/app"
@@ -87,6 +88,8 @@ var orderFaults = []*faultKind{
 	// The zero byte ends a statement on the wire, so a setting such as synchronous_commit does not match.
 	{name: "Replies to commits lost", share: 1,
 		strike: func(r *run, s *server, d time.Duration) { r.database.loseReplies(s, "commit\x00", d) }},
-	{name: "Replies to `step.Once` lost", share: 1,
-		strike: func(r *run, s *server, d time.Duration) { r.database.loseReplies(s, app.BookingStep, d) }},
 }
+
+// stepFaults add a fault on the journal's own statements, which the control does not send.
+var stepFaults = append(slices.Clone(orderFaults), &faultKind{name: "Replies to `step.Once` lost", share: 1,
+	strike: func(r *run, s *server, d time.Duration) { r.database.loseReplies(s, app.BookingStep, d) }})

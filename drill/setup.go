@@ -33,7 +33,7 @@ var Setups = []Setup{
 	{Name: "no-replica-wait", fsync: "always", replica: true, withoutReplicaWait: true},
 	{Name: "no-persistence"},
 	{Name: "plain", fsync: "always", replica: true, plain: true},
-	{Name: "steps", Safe: true, fsync: "always", replica: true, orders: true, steps: true, faults: orderFaults},
+	{Name: "steps", Safe: true, fsync: "always", replica: true, orders: true, steps: true, faults: stepFaults},
 	{Name: "no-steps", fsync: "always", replica: true, orders: true, faults: orderFaults},
 }
 
