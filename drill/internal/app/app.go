@@ -35,6 +35,9 @@ type Config struct {
 	Plain              bool
 	WithoutReplicaWait bool
 	AllowDataLoss      bool
+	// Database and Carrier are URLs. If they are set the work is a whole order, and Steps says whether it uses package step.
+	Database, Carrier string
+	Steps             bool
 }
 
 // Serve runs until SIGTERM, and then shuts down as the manual says to.
@@ -59,7 +62,7 @@ func Serve(config Config) error {
 		if err != nil {
 			return err
 		}
-		if server.Handler, err = guardedRoutes(g, notes); err != nil {
+		if server.Handler, err = guardedRoutes(ctx, config, g, notes); err != nil {
 			return err
 		}
 		drain = g.Shutdown
@@ -95,23 +98,22 @@ func newGuard(ctx context.Context, config Config, client *redis.Client, notes *l
 		return nil, err
 	}
 	return guard.New(guard.Config{
-		Store:  records,
-		Scope:  func(ctx context.Context) string { return scriptOf(ctx).Scope },
-		Lease:  Lease,
-		Logger: new(zerolog.Nop()),
-		Observer: func(ctx context.Context, e guard.Event) {
-			switch e.Outcome {
-			case guard.OutcomeWriteDelayed:
-				notes.Note(ledger.WriteDelayed, scriptOf(ctx).Attempt, "")
-			case guard.OutcomeWriteLanded, guard.OutcomeWriteDropped:
-				notes.Note(ledger.WriteEnded, scriptOf(ctx).Attempt, "")
-			}
-		},
+		Store:    records,
+		Scope:    func(ctx context.Context) string { return scriptOf(ctx).Scope },
+		Lease:    Lease,
+		Logger:   new(zerolog.Nop()),
+		Observer: observeWrites(notes),
 	})
 }
 
-func guardedRoutes(g *guard.Guard, notes *ledger.Writer) (http.Handler, error) {
+func guardedRoutes(ctx context.Context, config Config, g *guard.Guard, notes *ledger.Writer) (http.Handler, error) {
 	w := &worker{ledger: notes, downstreamKey: guard.DownstreamKey, noEffect: guard.NoEffect}
+	if config.Database != "" {
+		var err error
+		if w.shop, err = openShop(ctx, config); err != nil {
+			return nil, err
+		}
+	}
 	schema, err := middleware.GraphQL(graph.NewExecutableSchema(graph.Config{Resolvers: graph.Resolver(w.resolve)}), g)
 	if err != nil {
 		return nil, err
