@@ -28,6 +28,7 @@ type delivery struct {
 	response  *graphql.Response
 	data      []byte      // the response's, before any middleware saw it
 	ownErrors int         // how many it had then
+	streamed  bool        // the transport has asked for a next response
 	receipt   *time.Timer // set if the response is followed by its receipt
 }
 

@@ -126,7 +126,8 @@ func (w *heldWriter) finish(returned bool) {
 		if succeeded && op.sentWhole(w.body) {
 			op.trust()
 		} else if sent, legible := w.responses(); legible || !succeeded {
-			op.confirm(sent, succeeded)
+			// On a stream, entgql panics when it is asked for a second response. gqlgen reports that after the first.
+			op.confirm(sent, succeeded || returned && op.streamed && len(sent) > 1)
 		} else {
 			op.trust()
 		}

@@ -102,6 +102,7 @@ func (op *operation) refuse(refused *guard.Error, field *ast.Field) {
 // respond runs inside every response interceptor, so that those which mask errors see the replayed ones.
 func (op *operation) respond(ctx context.Context) *graphql.Response {
 	if op.responded {
+		op.streamed = true
 		op.asksForMore()
 		return op.next(ctx)
 	}

@@ -124,7 +124,10 @@ func TestTx(t *testing.T) {
 				"guard.Unkeyed(ctx)": func(_ context.Context, tx *sql.Tx) error { return use(a.Context(), a, tx, "order", 1) },
 				"1 to 255 bytes":     func(ctx context.Context, tx *sql.Tx) error { return use(ctx, a, tx, "a\x00", 1) },
 				"type chan int":      func(ctx context.Context, tx *sql.Tx) error { return use(ctx, a, tx, "order", []struct{ C chan int }{}) },
-				"unsupported type":   func(ctx context.Context, tx *sql.Tx) error { return use[any](ctx, a, tx, "order", func() {}) },
+				"type fmt.Stringer": func(ctx context.Context, tx *sql.Tx) error {
+					return use[fmt.Stringer](ctx, a, tx, "order", time.Second)
+				},
+				"unsupported type": func(ctx context.Context, tx *sql.Tx) error { return use[any](ctx, a, tx, "order", func() {}) },
 				"the limit is 1048576": func(ctx context.Context, tx *sql.Tx) error {
 					return use(ctx, a, tx, "order", strings.Repeat("x", 1<<20))
 				},

@@ -92,7 +92,7 @@ func (r keyRecord) meaning() string {
 	case r.State == guard.Completed:
 		return "Its work answered. A retry does not run it again."
 	case r.Rerun:
-		return "Its work may have had an effect. A retry runs it again, with the same downstream keys."
+		return "Its work may have had an effect. A retry runs it again, with the same steps and downstream keys. If a step is in doubt, the retry gets OUTCOME_UNKNOWN."
 	case r.State == guard.Failed:
 		return "Its work failed, perhaps after an effect. A retry gets that failure."
 	default:

@@ -59,6 +59,10 @@ func unencodable(t reflect.Type, seen map[reflect.Type]bool) reflect.Type {
 	switch t.Kind() {
 	case reflect.Chan, reflect.Func, reflect.Complex64, reflect.Complex128, reflect.UnsafePointer:
 		return t
+	case reflect.Interface: // Nothing says which type to decode into.
+		if t.NumMethod() > 0 {
+			return t
+		}
 	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
 		return unencodable(t.Elem(), seen)
 	case reflect.Struct:
