@@ -13,7 +13,7 @@ const (
 	maxBacklogWrites = 10_000
 	// Above this, a write that waits loses its answer, unless that is tiny. The writers take up to 16 MiB more,
 	// and the garbage collector lets a heap double, which gives the 128 MiB that docs/settings.md states.
-	maxBacklogBytes = 40 << 20
+	maxBacklogBytes = 32 << 20
 	tinyAnswer      = 512
 
 	smallSenders = 64

@@ -68,7 +68,7 @@ func TestAnswersBeyondTheBacklogsRoomAreGivenUpButNeverRunAgain(t *testing.T) {
 		for n := range 20 {
 			sizes[len(second.try(numbered(n)))]++
 		}
-		assert.Equal(t, map[int]int{3 << 20: 13, len(resultUnavailable): 7}, sizes)
+		assert.Equal(t, map[int]int{3 << 20: 10, len(resultUnavailable): 10}, sizes)
 		assert.EqualValues(t, 7, dropped.Load())
 		assert.Equal(t, "small", second.try(numbered(20)))
 	}, func(c *guard.Config) {

@@ -50,6 +50,7 @@ type Config struct {
 	Logger *zerolog.Logger
 
 	// Observer gets the same events, for metrics and traces. It must be quick and safe for concurrent use.
+	// An event that happens in the background, such as a delayed write that lands, comes with an empty context.
 	Observer func(context.Context, Event)
 }
 

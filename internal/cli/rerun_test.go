@@ -124,7 +124,8 @@ func TestRetryWaitsForABookingThatMayStillArrive(t *testing.T) {
 // A new selection runs a finished mutation's resolver again, so it shows what any late rerun would do.
 func TestLateRerunGivesTheSameObjectAndChangesNothing(t *testing.T) {
 	onEachDatabase(t, func(t *testing.T, d *deployment) {
-		s := d.serve()
+		redis := testserver.Redis(t)
+		s := d.serve("--redis-url", redis.URL())
 		ids := map[string]string{} // by field
 		run := func(name, format string, args ...any) string {
 			field := fmt.Sprintf(`%s(idempotencyKey: "%d", input: {%s})`, name, len(ids), fmt.Sprintf(format, args...))
@@ -158,11 +159,16 @@ func TestLateRerunGivesTheSameObjectAndChangesNothing(t *testing.T) {
 				orders { nodes { status charges { id status } refunds { id status } shipments { id trackingNumber } } } }`).body}
 		}
 		before := everything()
-		for field, id := range ids {
-			again := s.query(`mutation { ` + field + ` { id createdAt } }`)
-			require.NotContains(t, again.body, "errors", field)
-			require.Equal(t, id, again.field("id"), field)
+		rerunAll := func(selection string) {
+			for field, id := range ids {
+				again := s.query(`mutation { ` + field + selection + ` }`)
+				require.NotContains(t, again.body, "errors", field)
+				require.Equal(t, id, again.field("id"), field)
+			}
+			require.Equal(t, before, everything())
 		}
-		require.Equal(t, before, everything())
+		rerunAll(`{ id createdAt }`)
+		require.NoError(t, redis.Client().FlushAll(t.Context()).Err()) // Now only the journal knows the first requests.
+		rerunAll(`{ id __typename }`)
 	})
 }

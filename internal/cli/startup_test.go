@@ -76,7 +76,7 @@ func TestKeysInspectsARedisThatStopsStartUp(t *testing.T) {
 	servers := testserver.Replicated(t, 1)
 	onRedis(t, servers[0].URL(), servers[0].Client()).claim("lost").Close()
 	primary := servers[0].Client()
-	require.NoError(t, primary.ConfigSet(t.Context(), "appendonly", "no").Err())
+	require.NoError(t, primary.Do(t.Context(), "CONFIG", "SET", "maxmemory", "1gb", "maxmemory-policy", "volatile-lru").Err())
 	require.NoError(t, primary.ACLSetUser(t.Context(), "reader", "on", ">secret", "~*", "+@read", "+@scripting").Err())
 
 	for _, url := range []string{servers[0].URL(), servers[1].URL(), "redis://reader:secret@" + servers[0].Addr} {

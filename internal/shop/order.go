@@ -61,13 +61,23 @@ type OrderInput struct {
 // CreateOrder places an order and charges it. A declined charge is an answer, not an error.
 // It is safe to rerun under one idempotency key.
 func (s *Shop) CreateOrder(ctx context.Context, in OrderInput) (*Order, error) {
-	key := guard.DownstreamKey(ctx, "order")
-	order, err := s.placeOrder(ctx, key, in)
+	var key string
+	err := s.db.InTx(ctx, func(tx *sql.Tx) (err error) {
+		key, err = s.firstKey(ctx, tx, "order", func(key string) error {
+			order, err := placeOrder(ctx, tx, key, in)
+			if err == nil && order.key != key {
+				return refuse(ctx, Conflict, "this externalId belongs to %s; orderUpsert returns an existing order", order.ID)
+			}
+			return err
+		})
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	if order.key != key {
-		return nil, refuse(ctx, Conflict, "this externalId belongs to %s; orderUpsert returns an existing order", order.ID)
+	order, err := selectOrder(ctx, s.db, "downstream_key", key)
+	if err != nil {
+		return nil, err
 	}
 	return s.finishCharge(ctx, order)
 }
@@ -77,7 +87,11 @@ func (s *Shop) UpsertOrder(ctx context.Context, in OrderInput) (*Order, error) {
 	if in.ExternalID == nil {
 		return nil, refuse(ctx, InvalidInput, "externalId is required")
 	}
-	order, err := s.placeOrder(ctx, guard.DownstreamKey(ctx, "order"), in)
+	var order *Order
+	err := s.db.InTx(ctx, func(tx *sql.Tx) (err error) {
+		order, err = placeOrder(ctx, tx, guard.DownstreamKey(ctx, "order"), in)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -88,8 +102,8 @@ func (s *Shop) UpsertOrder(ctx context.Context, in OrderInput) (*Order, error) {
 	return s.finishCharge(ctx, order)
 }
 
-// placeOrder commits an order with its pending charge, or returns the one that has the same key or external id.
-func (s *Shop) placeOrder(ctx context.Context, key string, in OrderInput) (*Order, error) {
+// placeOrder writes an order with its pending charge, or returns the one that has the same key or external id.
+func placeOrder(ctx context.Context, tx *sql.Tx, key string, in OrderInput) (*Order, error) {
 	total, err := payable(ctx, "grandTotal", in.GrandTotal, in.CurrencyCode)
 	if err != nil {
 		return nil, err
@@ -101,30 +115,24 @@ func (s *Shop) placeOrder(ctx context.Context, key string, in OrderInput) (*Orde
 		}
 		in.ExternalID = &externalID
 	}
-	err = s.db.InTx(ctx, func(tx *sql.Tx) error {
-		id := newID("order")
-		result, err := tx.ExecContext(ctx, `INSERT INTO orders
-			(id, workspace_id, downstream_key, external_id, currency_code, grand_total, created_at)
-			VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,
-			id, WorkspaceID(ctx), key, in.ExternalID, in.CurrencyCode, total, time.Now().UnixMicro())
-		if err != nil {
-			return err
-		}
-		if inserted, err := result.RowsAffected(); err != nil || inserted == 0 {
-			return err
-		}
-		return insertPayment(ctx, tx, &Payment{
+	id := newID("order")
+	inserted, err := changed(tx.ExecContext(ctx, `INSERT INTO orders
+		(id, workspace_id, downstream_key, external_id, currency_code, grand_total, created_at)
+		VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,
+		id, WorkspaceID(ctx), key, in.ExternalID, in.CurrencyCode, total, time.Now().UnixMicro()))
+	if inserted > 0 {
+		err = insertPayment(ctx, tx, &Payment{
 			orderID: id, subjectID: id, key: guard.DownstreamKey(ctx, "charge"), PaymentMethod: in.PaymentMethod, Amount: total,
 		})
-	})
+	}
 	if err != nil {
 		return nil, err
 	}
-	order, err := selectOrder(ctx, s.db, "downstream_key", key)
+	order, err := selectOrder(ctx, tx, "downstream_key", key)
 	if order != nil || err != nil || in.ExternalID == nil {
 		return order, err
 	}
-	return selectOrder(ctx, s.db, "external_id", *in.ExternalID)
+	return selectOrder(ctx, tx, "external_id", *in.ExternalID)
 }
 
 // finishCharge settles the order's pending charge, if it has one, and returns the order as it then is.

@@ -59,7 +59,7 @@ func (s *Shop) CreateRefund(ctx context.Context, in RefundInput) (*Refund, error
 	if err != nil {
 		return nil, err
 	}
-	refund := &Refund{key: guard.DownstreamKey(ctx, "refund")}
+	refund := &Refund{}
 	if refund.Amount, err = payable(ctx, "amount", in.Amount, order.CurrencyCode); err != nil {
 		return nil, err
 	}
@@ -70,16 +70,20 @@ func (s *Shop) CreateRefund(ctx context.Context, in RefundInput) (*Refund, error
 		}
 		refund.Note = &note
 	}
-	order, err = s.changeOrder(ctx, order.ID, func(tx *sql.Tx, order *Order) error {
-		switch left := order.AmountRefundable(); {
-		case order.refundWithKey(refund.key) != nil:
-			return nil
-		case outcome(order.Charges) != Succeeded:
-			return refuse(ctx, Conflict, "the order has no confirmed payment to refund: it is %s", order.Status())
-		case refund.Amount.GreaterThan(left.Decimal):
-			return refuse(ctx, Conflict, "only %s %s of this order is left to refund", left, order.CurrencyCode)
-		}
-		return insertRefund(ctx, tx, order, refund)
+	order, err = s.changeOrder(ctx, order.ID, func(tx *sql.Tx, order *Order) (err error) {
+		refund.key, err = s.firstKey(ctx, tx, "refund", func(key string) error {
+			refund.key = key
+			switch left := order.AmountRefundable(); {
+			case order.refundWithKey(key) != nil:
+				return nil
+			case outcome(order.Charges) != Succeeded:
+				return refuse(ctx, Conflict, "the order has no confirmed payment to refund: it is %s", order.Status())
+			case refund.Amount.GreaterThan(left.Decimal):
+				return refuse(ctx, Conflict, "only %s %s of this order is left to refund", left, order.CurrencyCode)
+			}
+			return insertRefund(ctx, tx, order, refund)
+		})
+		return err
 	})
 	if err != nil {
 		return nil, err

@@ -11,11 +11,13 @@ package shop
 
 import (
 	"context"
+	"database/sql"
 	"embed"
 	"io/fs"
 
 	"github.com/google/uuid"
 
+	"github.com/gqlonce/gqlonce/guard"
 	"github.com/gqlonce/gqlonce/internal/database"
 	"github.com/gqlonce/gqlonce/step"
 )
@@ -59,6 +61,15 @@ func openJournal(ctx context.Context, db *database.DB) (*step.Journal, error) {
 		return nil, err
 	}
 	return step.New(ctx, db.DB, dialect)
+}
+
+// firstKey runs place, which writes the pending rows of a request under a downstream key, as a step. It returns the key
+// that the first attempt took, which the journal knows even if the guard's store has lost its records.
+func (s *Shop) firstKey(ctx context.Context, tx *sql.Tx, name string, place func(key string) error) (string, error) {
+	return step.Tx(ctx, s.journal, tx, name, func() (string, error) {
+		key := guard.DownstreamKey(ctx, name)
+		return key, place(key)
+	})
 }
 
 // Close stops the journal's background work. It leaves the database open.

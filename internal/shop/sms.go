@@ -2,11 +2,11 @@ package shop
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"strings"
 	"time"
 
-	"github.com/gqlonce/gqlonce/guard"
 	"github.com/gqlonce/gqlonce/internal/database"
 	"github.com/gqlonce/gqlonce/internal/phone"
 )
@@ -52,15 +52,36 @@ type SMSInput struct {
 
 // SendSMS sends a message. It is safe to rerun under one idempotency key.
 func (s *Shop) SendSMS(ctx context.Context, in SMSInput) (*SMS, error) {
-	return s.SendSMSWithKey(ctx, guard.DownstreamKey(ctx, "sms"), in)
+	var key string
+	err := s.db.InTx(ctx, func(tx *sql.Tx) (err error) {
+		key, err = s.firstKey(ctx, tx, "sms", func(key string) error { return placeSMS(ctx, tx, key, in) })
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s.finishSMS(ctx, key)
 }
 
 // SendSMSWithKey sends at most one message for a key, which must be unique across workspaces, and returns that message
 // to every call. Repeat the call after SMSUnconfirmed, but not after SMSOutcomeUnknown.
 func (s *Shop) SendSMSWithKey(ctx context.Context, key string, in SMSInput) (*SMS, error) {
-	message, err := s.placeSMS(ctx, key, in)
-	if err != nil || message.Status == SMSSent {
-		return message, err
+	if err := s.db.InTx(ctx, func(tx *sql.Tx) error { return placeSMS(ctx, tx, key, in) }); err != nil {
+		return nil, err
+	}
+	return s.finishSMS(ctx, key)
+}
+
+// finishSMS sends the message that has this key, unless the carrier has confirmed it.
+func (s *Shop) finishSMS(ctx context.Context, key string) (*SMS, error) {
+	message, err := one(s.selectSMS(ctx, "downstream_key = $2", key))
+	switch {
+	case err != nil:
+		return nil, err
+	case message == nil:
+		return nil, errors.New("the message's key belongs to another workspace")
+	case message.Status == SMSSent:
+		return message, nil
 	}
 	if time.Since(message.CreatedAt) >= resendWindow {
 		return nil, &Error{Code: SMSOutcomeUnknown, Message: message.ID + " was never confirmed, and the carrier has " +
@@ -80,29 +101,19 @@ func (s *Shop) SendSMSWithKey(ctx context.Context, key string, in SMSInput) (*SM
 	return message, nil
 }
 
-// placeSMS commits a pending message, or returns the one that has this key.
-func (s *Shop) placeSMS(ctx context.Context, key string, in SMSInput) (*SMS, error) {
+// placeSMS writes a pending message, unless one has this key.
+func placeSMS(ctx context.Context, tx *sql.Tx, key string, in SMSInput) error {
 	to, err := phone.Normalize(in.To)
 	if err != nil {
-		return nil, refuse(ctx, InvalidInput, "to: %v", err)
+		return refuse(ctx, InvalidInput, "to: %v", err)
 	}
 	if err := checkSMSText(ctx, "text", in.Text); err != nil {
-		return nil, err
+		return err
 	}
-	_, err = s.db.ExecContext(ctx, `INSERT INTO sms_messages (id, workspace_id, downstream_key, recipient, body, status, created_at)
+	_, err = tx.ExecContext(ctx, `INSERT INTO sms_messages (id, workspace_id, downstream_key, recipient, body, status, created_at)
 		VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,
 		newID("sms"), WorkspaceID(ctx), key, to, in.Text, SMSPending, time.Now().UnixMicro())
-	if err != nil {
-		return nil, err
-	}
-	messages, err := s.selectSMS(ctx, "downstream_key = $2", key)
-	if err != nil {
-		return nil, err
-	}
-	if len(messages) == 0 {
-		return nil, errors.New("the message's key belongs to another workspace")
-	}
-	return messages[0], nil
+	return err
 }
 
 func checkSMSText(ctx context.Context, field, text string) error {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/gqlonce/gqlonce/guard"
 	"github.com/gqlonce/gqlonce/internal/database"
 )
 
@@ -34,8 +33,8 @@ type TopUpInput struct {
 // TopUpWallet charges an amount and credits it. A declined charge is an answer, not an error.
 // It is safe to rerun under one idempotency key. It also finishes the workspace's other pending top-ups.
 func (s *Shop) TopUpWallet(ctx context.Context, in TopUpInput) (*TopUp, error) {
-	key := guard.DownstreamKey(ctx, "top-up")
-	if err := s.placeTopUp(ctx, key, in); err != nil {
+	key, err := s.placeTopUp(ctx, in)
+	if err != nil {
 		return nil, err
 	}
 	pending, err := s.selectTopUps(ctx, `status = 'PENDING'`)
@@ -56,24 +55,30 @@ func (s *Shop) TopUpWallet(ctx context.Context, in TopUpInput) (*TopUp, error) {
 	return topUp, err
 }
 
-// placeTopUp commits a pending top-up, unless one has this key.
-func (s *Shop) placeTopUp(ctx context.Context, key string, in TopUpInput) error {
+// placeTopUp commits a pending top-up, unless an earlier attempt has, and returns its key.
+func (s *Shop) placeTopUp(ctx context.Context, in TopUpInput) (key string, err error) {
 	amount, err := payable(ctx, "amount", in.Amount, walletCurrency)
 	if err != nil {
-		return err
+		return "", err
 	}
 	switch wallet, err := s.Wallet(ctx); {
 	case err != nil:
-		return err
+		return "", err
 	case amount.GreaterThan(maxTopUp.amount().Decimal):
-		return refuse(ctx, InvalidInput, "amount must be at most USD %s", maxTopUp.amount())
+		return "", refuse(ctx, InvalidInput, "amount must be at most USD %s", maxTopUp.amount())
 	case !wallet.Active && amount.LessThan(activation.amount().Decimal):
-		return refuse(ctx, InvalidInput, "amount is %s, but it takes at least USD %s to activate the wallet", amount, activation.amount())
+		return "", refuse(ctx, InvalidInput, "amount is %s, but it takes at least USD %s to activate the wallet", amount, activation.amount())
 	}
-	_, err = s.db.ExecContext(ctx, `INSERT INTO top_ups (id, workspace_id, downstream_key, method, amount, status, created_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,
-		newID("topup"), WorkspaceID(ctx), key, in.PaymentMethod, amount, Pending, time.Now().UnixMicro())
-	return err
+	err = s.db.InTx(ctx, func(tx *sql.Tx) error {
+		key, err = s.firstKey(ctx, tx, "top-up", func(key string) error {
+			_, err := tx.ExecContext(ctx, `INSERT INTO top_ups (id, workspace_id, downstream_key, method, amount, status, created_at)
+				VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,
+				newID("topup"), WorkspaceID(ctx), key, in.PaymentMethod, amount, Pending, time.Now().UnixMicro())
+			return err
+		})
+		return err
+	})
+	return key, err
 }
 
 // settleTopUp sends a pending top-up to the processor. Only the call that records its success credits the wallet.
