@@ -873,22 +873,20 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 func (e *executableSchema) Exec(ctx context.Context) graphql.ResponseHandler {
 	opCtx := graphql.GetOperationContext(ctx)
 	ec := newExecutionContext(opCtx, e, make(chan graphql.DeferredResult))
-	inputUnmarshalers := func() *graphql.InputUnmarshalerIndex {
-		return graphql.NewInputUnmarshalerIndex(
-			graphql.NewInputUnmarshaler("KeywordUpsertInput", ec.unmarshalInputKeywordUpsertInput),
-			graphql.NewInputUnmarshaler("OrderBillingRetryInput", ec.unmarshalInputOrderBillingRetryInput),
-			graphql.NewInputUnmarshaler("OrderCreateInput", ec.unmarshalInputOrderCreateInput),
-			graphql.NewInputUnmarshaler("OrderReceiptSendInput", ec.unmarshalInputOrderReceiptSendInput),
-			graphql.NewInputUnmarshaler("OrderRefundBillingRetryInput", ec.unmarshalInputOrderRefundBillingRetryInput),
-			graphql.NewInputUnmarshaler("OrderRefundCreateInput", ec.unmarshalInputOrderRefundCreateInput),
-			graphql.NewInputUnmarshaler("OrderUpsertInput", ec.unmarshalInputOrderUpsertInput),
-			graphql.NewInputUnmarshaler("ShipmentCreateInput", ec.unmarshalInputShipmentCreateInput),
-			graphql.NewInputUnmarshaler("SmsSendInput", ec.unmarshalInputSmsSendInput),
-			graphql.NewInputUnmarshaler("WalletTopUpInput", ec.unmarshalInputWalletTopUpInput),
-			graphql.NewInputUnmarshaler("WebhookCreateInput", ec.unmarshalInputWebhookCreateInput),
-			graphql.NewInputUnmarshaler("WebhookUpdateInput", ec.unmarshalInputWebhookUpdateInput),
-		)
-	}
+	inputUnmarshalMap := graphql.BuildUnmarshalerMap(
+		ec.unmarshalInputKeywordUpsertInput,
+		ec.unmarshalInputOrderBillingRetryInput,
+		ec.unmarshalInputOrderCreateInput,
+		ec.unmarshalInputOrderReceiptSendInput,
+		ec.unmarshalInputOrderRefundBillingRetryInput,
+		ec.unmarshalInputOrderRefundCreateInput,
+		ec.unmarshalInputOrderUpsertInput,
+		ec.unmarshalInputShipmentCreateInput,
+		ec.unmarshalInputSmsSendInput,
+		ec.unmarshalInputWalletTopUpInput,
+		ec.unmarshalInputWebhookCreateInput,
+		ec.unmarshalInputWebhookUpdateInput,
+	)
 	first := true
 
 	switch opCtx.Operation.Operation {
@@ -898,7 +896,7 @@ func (e *executableSchema) Exec(ctx context.Context) graphql.ResponseHandler {
 			var data graphql.Marshaler
 			if first {
 				first = false
-				ctx = graphql.WithLazyInputUnmarshalerIndex(ctx, inputUnmarshalers)
+				ctx = graphql.WithUnmarshalerMap(ctx, inputUnmarshalMap)
 				data = ec._Query(ctx, opCtx.Operation.SelectionSet)
 			} else {
 				if atomic.LoadInt32(&ec.PendingDeferred) > 0 {
@@ -928,7 +926,7 @@ func (e *executableSchema) Exec(ctx context.Context) graphql.ResponseHandler {
 				return nil
 			}
 			first = false
-			ctx = graphql.WithLazyInputUnmarshalerIndex(ctx, inputUnmarshalers)
+			ctx = graphql.WithUnmarshalerMap(ctx, inputUnmarshalMap)
 			data := ec._Mutation(ctx, opCtx.Operation.SelectionSet)
 			var buf bytes.Buffer
 			data.MarshalGQL(&buf)
@@ -1728,8 +1726,8 @@ func (ec *executionContext) field___Directive_args_args(ctx context.Context, raw
 	var err error
 	args := map[string]any{}
 	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "includeDeprecated",
-		func(ctx context.Context, v any) (bool, error) {
-			return ec.unmarshalOBoolean2bool(ctx, v)
+		func(ctx context.Context, v any) (*bool, error) {
+			return ec.unmarshalOBoolean2ᚖbool(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -1742,8 +1740,8 @@ func (ec *executionContext) field___Field_args_args(ctx context.Context, rawArgs
 	var err error
 	args := map[string]any{}
 	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "includeDeprecated",
-		func(ctx context.Context, v any) (bool, error) {
-			return ec.unmarshalOBoolean2bool(ctx, v)
+		func(ctx context.Context, v any) (*bool, error) {
+			return ec.unmarshalOBoolean2ᚖbool(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -1767,20 +1765,6 @@ func (ec *executionContext) field___Type_enumValues_args(ctx context.Context, ra
 }
 
 func (ec *executionContext) field___Type_fields_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
-	var err error
-	args := map[string]any{}
-	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "includeDeprecated",
-		func(ctx context.Context, v any) (bool, error) {
-			return ec.unmarshalOBoolean2bool(ctx, v)
-		})
-	if err != nil {
-		return nil, err
-	}
-	args["includeDeprecated"] = arg0
-	return args, nil
-}
-
-func (ec *executionContext) field___Type_inputFields_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
 	var err error
 	args := map[string]any{}
 	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "includeDeprecated",
@@ -1818,7 +1802,7 @@ func (ec *executionContext) _Charge_id(ctx context.Context, field graphql.Collec
 	)
 }
 func (ec *executionContext) fieldContext_Charge_id(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Charge", field, false, false, "ID")
+	return graphql.NewScalarFieldContext("Charge", field, false, false, errors.New("field of type ID does not have child fields"))
 }
 
 func (ec *executionContext) _Charge_status(ctx context.Context, field graphql.CollectedField, obj *shop.Payment) (ret graphql.Marshaler) {
@@ -1841,7 +1825,7 @@ func (ec *executionContext) _Charge_status(ctx context.Context, field graphql.Co
 	)
 }
 func (ec *executionContext) fieldContext_Charge_status(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Charge", field, false, false, "PaymentStatus")
+	return graphql.NewScalarFieldContext("Charge", field, false, false, errors.New("field of type PaymentStatus does not have child fields"))
 }
 
 func (ec *executionContext) _Charge_amount(ctx context.Context, field graphql.CollectedField, obj *shop.Payment) (ret graphql.Marshaler) {
@@ -1864,7 +1848,7 @@ func (ec *executionContext) _Charge_amount(ctx context.Context, field graphql.Co
 	)
 }
 func (ec *executionContext) fieldContext_Charge_amount(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Charge", field, false, false, "Decimal")
+	return graphql.NewScalarFieldContext("Charge", field, false, false, errors.New("field of type Decimal does not have child fields"))
 }
 
 func (ec *executionContext) _Charge_paymentMethod(ctx context.Context, field graphql.CollectedField, obj *shop.Payment) (ret graphql.Marshaler) {
@@ -1887,7 +1871,7 @@ func (ec *executionContext) _Charge_paymentMethod(ctx context.Context, field gra
 	)
 }
 func (ec *executionContext) fieldContext_Charge_paymentMethod(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Charge", field, false, false, "PaymentMethod")
+	return graphql.NewScalarFieldContext("Charge", field, false, false, errors.New("field of type PaymentMethod does not have child fields"))
 }
 
 func (ec *executionContext) _Charge_createdAt(ctx context.Context, field graphql.CollectedField, obj *shop.Payment) (ret graphql.Marshaler) {
@@ -1910,7 +1894,7 @@ func (ec *executionContext) _Charge_createdAt(ctx context.Context, field graphql
 	)
 }
 func (ec *executionContext) fieldContext_Charge_createdAt(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Charge", field, false, false, "DateTime")
+	return graphql.NewScalarFieldContext("Charge", field, false, false, errors.New("field of type DateTime does not have child fields"))
 }
 
 func (ec *executionContext) _Debit_id(ctx context.Context, field graphql.CollectedField, obj *shop.Debit) (ret graphql.Marshaler) {
@@ -1933,7 +1917,7 @@ func (ec *executionContext) _Debit_id(ctx context.Context, field graphql.Collect
 	)
 }
 func (ec *executionContext) fieldContext_Debit_id(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Debit", field, false, false, "ID")
+	return graphql.NewScalarFieldContext("Debit", field, false, false, errors.New("field of type ID does not have child fields"))
 }
 
 func (ec *executionContext) _Debit_amount(ctx context.Context, field graphql.CollectedField, obj *shop.Debit) (ret graphql.Marshaler) {
@@ -1956,7 +1940,7 @@ func (ec *executionContext) _Debit_amount(ctx context.Context, field graphql.Col
 	)
 }
 func (ec *executionContext) fieldContext_Debit_amount(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Debit", field, true, false, "Decimal")
+	return graphql.NewScalarFieldContext("Debit", field, true, false, errors.New("field of type Decimal does not have child fields"))
 }
 
 func (ec *executionContext) _Debit_messageId(ctx context.Context, field graphql.CollectedField, obj *shop.Debit) (ret graphql.Marshaler) {
@@ -1979,7 +1963,7 @@ func (ec *executionContext) _Debit_messageId(ctx context.Context, field graphql.
 	)
 }
 func (ec *executionContext) fieldContext_Debit_messageId(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Debit", field, false, false, "ID")
+	return graphql.NewScalarFieldContext("Debit", field, false, false, errors.New("field of type ID does not have child fields"))
 }
 
 func (ec *executionContext) _Debit_source(ctx context.Context, field graphql.CollectedField, obj *shop.Debit) (ret graphql.Marshaler) {
@@ -2002,7 +1986,7 @@ func (ec *executionContext) _Debit_source(ctx context.Context, field graphql.Col
 	)
 }
 func (ec *executionContext) fieldContext_Debit_source(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Debit", field, false, false, "String")
+	return graphql.NewScalarFieldContext("Debit", field, false, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) _Debit_eventId(ctx context.Context, field graphql.CollectedField, obj *shop.Debit) (ret graphql.Marshaler) {
@@ -2025,7 +2009,7 @@ func (ec *executionContext) _Debit_eventId(ctx context.Context, field graphql.Co
 	)
 }
 func (ec *executionContext) fieldContext_Debit_eventId(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Debit", field, false, false, "String")
+	return graphql.NewScalarFieldContext("Debit", field, false, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) _Debit_createdAt(ctx context.Context, field graphql.CollectedField, obj *shop.Debit) (ret graphql.Marshaler) {
@@ -2048,7 +2032,7 @@ func (ec *executionContext) _Debit_createdAt(ctx context.Context, field graphql.
 	)
 }
 func (ec *executionContext) fieldContext_Debit_createdAt(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Debit", field, false, false, "DateTime")
+	return graphql.NewScalarFieldContext("Debit", field, false, false, errors.New("field of type DateTime does not have child fields"))
 }
 
 func (ec *executionContext) _DebitConnection_nodes(ctx context.Context, field graphql.CollectedField, obj *shop.DebitPage) (ret graphql.Marshaler) {
@@ -2135,7 +2119,7 @@ func (ec *executionContext) _IdempotencyStatus_state(ctx context.Context, field 
 	)
 }
 func (ec *executionContext) fieldContext_IdempotencyStatus_state(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("IdempotencyStatus", field, false, false, "IdempotencyState")
+	return graphql.NewScalarFieldContext("IdempotencyStatus", field, false, false, errors.New("field of type IdempotencyState does not have child fields"))
 }
 
 func (ec *executionContext) _IdempotencyStatus_startedAt(ctx context.Context, field graphql.CollectedField, obj *model.IdempotencyStatus) (ret graphql.Marshaler) {
@@ -2158,7 +2142,7 @@ func (ec *executionContext) _IdempotencyStatus_startedAt(ctx context.Context, fi
 	)
 }
 func (ec *executionContext) fieldContext_IdempotencyStatus_startedAt(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("IdempotencyStatus", field, false, false, "DateTime")
+	return graphql.NewScalarFieldContext("IdempotencyStatus", field, false, false, errors.New("field of type DateTime does not have child fields"))
 }
 
 func (ec *executionContext) _IdempotencyStatus_expiresAt(ctx context.Context, field graphql.CollectedField, obj *model.IdempotencyStatus) (ret graphql.Marshaler) {
@@ -2181,7 +2165,7 @@ func (ec *executionContext) _IdempotencyStatus_expiresAt(ctx context.Context, fi
 	)
 }
 func (ec *executionContext) fieldContext_IdempotencyStatus_expiresAt(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("IdempotencyStatus", field, false, false, "DateTime")
+	return graphql.NewScalarFieldContext("IdempotencyStatus", field, false, false, errors.New("field of type DateTime does not have child fields"))
 }
 
 func (ec *executionContext) _Keyword_keyword(ctx context.Context, field graphql.CollectedField, obj *shop.Keyword) (ret graphql.Marshaler) {
@@ -2204,7 +2188,7 @@ func (ec *executionContext) _Keyword_keyword(ctx context.Context, field graphql.
 	)
 }
 func (ec *executionContext) fieldContext_Keyword_keyword(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Keyword", field, false, false, "String")
+	return graphql.NewScalarFieldContext("Keyword", field, false, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) _Keyword_reply(ctx context.Context, field graphql.CollectedField, obj *shop.Keyword) (ret graphql.Marshaler) {
@@ -2227,7 +2211,7 @@ func (ec *executionContext) _Keyword_reply(ctx context.Context, field graphql.Co
 	)
 }
 func (ec *executionContext) fieldContext_Keyword_reply(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Keyword", field, false, false, "String")
+	return graphql.NewScalarFieldContext("Keyword", field, false, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) _Mutation_orderCreate(ctx context.Context, field graphql.CollectedField) (ret graphql.Marshaler) {
@@ -3235,7 +3219,7 @@ func (ec *executionContext) _Order_id(ctx context.Context, field graphql.Collect
 	)
 }
 func (ec *executionContext) fieldContext_Order_id(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Order", field, false, false, "ID")
+	return graphql.NewScalarFieldContext("Order", field, false, false, errors.New("field of type ID does not have child fields"))
 }
 
 func (ec *executionContext) _Order_externalId(ctx context.Context, field graphql.CollectedField, obj *shop.Order) (ret graphql.Marshaler) {
@@ -3258,7 +3242,7 @@ func (ec *executionContext) _Order_externalId(ctx context.Context, field graphql
 	)
 }
 func (ec *executionContext) fieldContext_Order_externalId(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Order", field, false, false, "String")
+	return graphql.NewScalarFieldContext("Order", field, false, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) _Order_status(ctx context.Context, field graphql.CollectedField, obj *shop.Order) (ret graphql.Marshaler) {
@@ -3281,7 +3265,7 @@ func (ec *executionContext) _Order_status(ctx context.Context, field graphql.Col
 	)
 }
 func (ec *executionContext) fieldContext_Order_status(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Order", field, true, false, "OrderStatus")
+	return graphql.NewScalarFieldContext("Order", field, true, false, errors.New("field of type OrderStatus does not have child fields"))
 }
 
 func (ec *executionContext) _Order_currencyCode(ctx context.Context, field graphql.CollectedField, obj *shop.Order) (ret graphql.Marshaler) {
@@ -3304,7 +3288,7 @@ func (ec *executionContext) _Order_currencyCode(ctx context.Context, field graph
 	)
 }
 func (ec *executionContext) fieldContext_Order_currencyCode(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Order", field, false, false, "CurrencyCode")
+	return graphql.NewScalarFieldContext("Order", field, false, false, errors.New("field of type CurrencyCode does not have child fields"))
 }
 
 func (ec *executionContext) _Order_grandTotal(ctx context.Context, field graphql.CollectedField, obj *shop.Order) (ret graphql.Marshaler) {
@@ -3327,7 +3311,7 @@ func (ec *executionContext) _Order_grandTotal(ctx context.Context, field graphql
 	)
 }
 func (ec *executionContext) fieldContext_Order_grandTotal(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Order", field, false, false, "Decimal")
+	return graphql.NewScalarFieldContext("Order", field, false, false, errors.New("field of type Decimal does not have child fields"))
 }
 
 func (ec *executionContext) _Order_amountRefundable(ctx context.Context, field graphql.CollectedField, obj *shop.Order) (ret graphql.Marshaler) {
@@ -3350,7 +3334,7 @@ func (ec *executionContext) _Order_amountRefundable(ctx context.Context, field g
 	)
 }
 func (ec *executionContext) fieldContext_Order_amountRefundable(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Order", field, true, false, "Decimal")
+	return graphql.NewScalarFieldContext("Order", field, true, false, errors.New("field of type Decimal does not have child fields"))
 }
 
 func (ec *executionContext) _Order_charges(ctx context.Context, field graphql.CollectedField, obj *shop.Order) (ret graphql.Marshaler) {
@@ -3469,7 +3453,7 @@ func (ec *executionContext) _Order_createdAt(ctx context.Context, field graphql.
 	)
 }
 func (ec *executionContext) fieldContext_Order_createdAt(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Order", field, false, false, "DateTime")
+	return graphql.NewScalarFieldContext("Order", field, false, false, errors.New("field of type DateTime does not have child fields"))
 }
 
 func (ec *executionContext) _OrderConnection_nodes(ctx context.Context, field graphql.CollectedField, obj *shop.OrderPage) (ret graphql.Marshaler) {
@@ -3556,7 +3540,7 @@ func (ec *executionContext) _OrderRefund_id(ctx context.Context, field graphql.C
 	)
 }
 func (ec *executionContext) fieldContext_OrderRefund_id(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("OrderRefund", field, false, false, "ID")
+	return graphql.NewScalarFieldContext("OrderRefund", field, false, false, errors.New("field of type ID does not have child fields"))
 }
 
 func (ec *executionContext) _OrderRefund_orderId(ctx context.Context, field graphql.CollectedField, obj *shop.Refund) (ret graphql.Marshaler) {
@@ -3579,7 +3563,7 @@ func (ec *executionContext) _OrderRefund_orderId(ctx context.Context, field grap
 	)
 }
 func (ec *executionContext) fieldContext_OrderRefund_orderId(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("OrderRefund", field, false, false, "ID")
+	return graphql.NewScalarFieldContext("OrderRefund", field, false, false, errors.New("field of type ID does not have child fields"))
 }
 
 func (ec *executionContext) _OrderRefund_status(ctx context.Context, field graphql.CollectedField, obj *shop.Refund) (ret graphql.Marshaler) {
@@ -3602,7 +3586,7 @@ func (ec *executionContext) _OrderRefund_status(ctx context.Context, field graph
 	)
 }
 func (ec *executionContext) fieldContext_OrderRefund_status(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("OrderRefund", field, true, false, "PaymentStatus")
+	return graphql.NewScalarFieldContext("OrderRefund", field, true, false, errors.New("field of type PaymentStatus does not have child fields"))
 }
 
 func (ec *executionContext) _OrderRefund_amount(ctx context.Context, field graphql.CollectedField, obj *shop.Refund) (ret graphql.Marshaler) {
@@ -3625,7 +3609,7 @@ func (ec *executionContext) _OrderRefund_amount(ctx context.Context, field graph
 	)
 }
 func (ec *executionContext) fieldContext_OrderRefund_amount(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("OrderRefund", field, false, false, "Decimal")
+	return graphql.NewScalarFieldContext("OrderRefund", field, false, false, errors.New("field of type Decimal does not have child fields"))
 }
 
 func (ec *executionContext) _OrderRefund_note(ctx context.Context, field graphql.CollectedField, obj *shop.Refund) (ret graphql.Marshaler) {
@@ -3648,7 +3632,7 @@ func (ec *executionContext) _OrderRefund_note(ctx context.Context, field graphql
 	)
 }
 func (ec *executionContext) fieldContext_OrderRefund_note(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("OrderRefund", field, false, false, "String")
+	return graphql.NewScalarFieldContext("OrderRefund", field, false, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) _OrderRefund_createdAt(ctx context.Context, field graphql.CollectedField, obj *shop.Refund) (ret graphql.Marshaler) {
@@ -3671,7 +3655,7 @@ func (ec *executionContext) _OrderRefund_createdAt(ctx context.Context, field gr
 	)
 }
 func (ec *executionContext) fieldContext_OrderRefund_createdAt(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("OrderRefund", field, false, false, "DateTime")
+	return graphql.NewScalarFieldContext("OrderRefund", field, false, false, errors.New("field of type DateTime does not have child fields"))
 }
 
 func (ec *executionContext) _PageInfo_hasNextPage(ctx context.Context, field graphql.CollectedField, obj *shop.PageInfo) (ret graphql.Marshaler) {
@@ -3694,7 +3678,7 @@ func (ec *executionContext) _PageInfo_hasNextPage(ctx context.Context, field gra
 	)
 }
 func (ec *executionContext) fieldContext_PageInfo_hasNextPage(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("PageInfo", field, false, false, "Boolean")
+	return graphql.NewScalarFieldContext("PageInfo", field, false, false, errors.New("field of type Boolean does not have child fields"))
 }
 
 func (ec *executionContext) _PageInfo_endCursor(ctx context.Context, field graphql.CollectedField, obj *shop.PageInfo) (ret graphql.Marshaler) {
@@ -3717,7 +3701,7 @@ func (ec *executionContext) _PageInfo_endCursor(ctx context.Context, field graph
 	)
 }
 func (ec *executionContext) fieldContext_PageInfo_endCursor(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("PageInfo", field, false, false, "String")
+	return graphql.NewScalarFieldContext("PageInfo", field, false, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) _Query_order(ctx context.Context, field graphql.CollectedField) (ret graphql.Marshaler) {
@@ -4049,10 +4033,10 @@ func (ec *executionContext) _Query___schema(ctx context.Context, field graphql.C
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *introspection.Schema) graphql.Marshaler {
-			return ec.marshalN__Schema2ᚖgithubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚋintrospectionᚐSchema(ctx, selections, v)
+			return ec.marshalO__Schema2ᚖgithubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚋintrospectionᚐSchema(ctx, selections, v)
 		},
 		true,
-		true,
+		false,
 	)
 }
 func (ec *executionContext) fieldContext_Query___schema(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
@@ -4088,7 +4072,7 @@ func (ec *executionContext) _Shipment_id(ctx context.Context, field graphql.Coll
 	)
 }
 func (ec *executionContext) fieldContext_Shipment_id(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Shipment", field, false, false, "ID")
+	return graphql.NewScalarFieldContext("Shipment", field, false, false, errors.New("field of type ID does not have child fields"))
 }
 
 func (ec *executionContext) _Shipment_orderId(ctx context.Context, field graphql.CollectedField, obj *shop.Shipment) (ret graphql.Marshaler) {
@@ -4111,7 +4095,7 @@ func (ec *executionContext) _Shipment_orderId(ctx context.Context, field graphql
 	)
 }
 func (ec *executionContext) fieldContext_Shipment_orderId(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Shipment", field, false, false, "ID")
+	return graphql.NewScalarFieldContext("Shipment", field, false, false, errors.New("field of type ID does not have child fields"))
 }
 
 func (ec *executionContext) _Shipment_serviceLevel(ctx context.Context, field graphql.CollectedField, obj *shop.Shipment) (ret graphql.Marshaler) {
@@ -4134,7 +4118,7 @@ func (ec *executionContext) _Shipment_serviceLevel(ctx context.Context, field gr
 	)
 }
 func (ec *executionContext) fieldContext_Shipment_serviceLevel(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Shipment", field, false, false, "ServiceLevel")
+	return graphql.NewScalarFieldContext("Shipment", field, false, false, errors.New("field of type ServiceLevel does not have child fields"))
 }
 
 func (ec *executionContext) _Shipment_trackingNumber(ctx context.Context, field graphql.CollectedField, obj *shop.Shipment) (ret graphql.Marshaler) {
@@ -4157,7 +4141,7 @@ func (ec *executionContext) _Shipment_trackingNumber(ctx context.Context, field 
 	)
 }
 func (ec *executionContext) fieldContext_Shipment_trackingNumber(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Shipment", field, false, false, "String")
+	return graphql.NewScalarFieldContext("Shipment", field, false, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) _Shipment_createdAt(ctx context.Context, field graphql.CollectedField, obj *shop.Shipment) (ret graphql.Marshaler) {
@@ -4180,7 +4164,7 @@ func (ec *executionContext) _Shipment_createdAt(ctx context.Context, field graph
 	)
 }
 func (ec *executionContext) fieldContext_Shipment_createdAt(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Shipment", field, false, false, "DateTime")
+	return graphql.NewScalarFieldContext("Shipment", field, false, false, errors.New("field of type DateTime does not have child fields"))
 }
 
 func (ec *executionContext) _SmsMessage_id(ctx context.Context, field graphql.CollectedField, obj *shop.SMS) (ret graphql.Marshaler) {
@@ -4203,7 +4187,7 @@ func (ec *executionContext) _SmsMessage_id(ctx context.Context, field graphql.Co
 	)
 }
 func (ec *executionContext) fieldContext_SmsMessage_id(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("SmsMessage", field, false, false, "ID")
+	return graphql.NewScalarFieldContext("SmsMessage", field, false, false, errors.New("field of type ID does not have child fields"))
 }
 
 func (ec *executionContext) _SmsMessage_to(ctx context.Context, field graphql.CollectedField, obj *shop.SMS) (ret graphql.Marshaler) {
@@ -4226,7 +4210,7 @@ func (ec *executionContext) _SmsMessage_to(ctx context.Context, field graphql.Co
 	)
 }
 func (ec *executionContext) fieldContext_SmsMessage_to(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("SmsMessage", field, false, false, "String")
+	return graphql.NewScalarFieldContext("SmsMessage", field, false, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) _SmsMessage_text(ctx context.Context, field graphql.CollectedField, obj *shop.SMS) (ret graphql.Marshaler) {
@@ -4249,7 +4233,7 @@ func (ec *executionContext) _SmsMessage_text(ctx context.Context, field graphql.
 	)
 }
 func (ec *executionContext) fieldContext_SmsMessage_text(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("SmsMessage", field, false, false, "String")
+	return graphql.NewScalarFieldContext("SmsMessage", field, false, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) _SmsMessage_status(ctx context.Context, field graphql.CollectedField, obj *shop.SMS) (ret graphql.Marshaler) {
@@ -4272,7 +4256,7 @@ func (ec *executionContext) _SmsMessage_status(ctx context.Context, field graphq
 	)
 }
 func (ec *executionContext) fieldContext_SmsMessage_status(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("SmsMessage", field, false, false, "SmsStatus")
+	return graphql.NewScalarFieldContext("SmsMessage", field, false, false, errors.New("field of type SmsStatus does not have child fields"))
 }
 
 func (ec *executionContext) _SmsMessage_createdAt(ctx context.Context, field graphql.CollectedField, obj *shop.SMS) (ret graphql.Marshaler) {
@@ -4295,7 +4279,7 @@ func (ec *executionContext) _SmsMessage_createdAt(ctx context.Context, field gra
 	)
 }
 func (ec *executionContext) fieldContext_SmsMessage_createdAt(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("SmsMessage", field, false, false, "DateTime")
+	return graphql.NewScalarFieldContext("SmsMessage", field, false, false, errors.New("field of type DateTime does not have child fields"))
 }
 
 func (ec *executionContext) _Wallet_active(ctx context.Context, field graphql.CollectedField, obj *shop.Wallet) (ret graphql.Marshaler) {
@@ -4318,7 +4302,7 @@ func (ec *executionContext) _Wallet_active(ctx context.Context, field graphql.Co
 	)
 }
 func (ec *executionContext) fieldContext_Wallet_active(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Wallet", field, false, false, "Boolean")
+	return graphql.NewScalarFieldContext("Wallet", field, false, false, errors.New("field of type Boolean does not have child fields"))
 }
 
 func (ec *executionContext) _Wallet_currencyCode(ctx context.Context, field graphql.CollectedField, obj *shop.Wallet) (ret graphql.Marshaler) {
@@ -4341,7 +4325,7 @@ func (ec *executionContext) _Wallet_currencyCode(ctx context.Context, field grap
 	)
 }
 func (ec *executionContext) fieldContext_Wallet_currencyCode(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Wallet", field, true, false, "CurrencyCode")
+	return graphql.NewScalarFieldContext("Wallet", field, true, false, errors.New("field of type CurrencyCode does not have child fields"))
 }
 
 func (ec *executionContext) _Wallet_balance(ctx context.Context, field graphql.CollectedField, obj *shop.Wallet) (ret graphql.Marshaler) {
@@ -4364,7 +4348,7 @@ func (ec *executionContext) _Wallet_balance(ctx context.Context, field graphql.C
 	)
 }
 func (ec *executionContext) fieldContext_Wallet_balance(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Wallet", field, true, false, "Decimal")
+	return graphql.NewScalarFieldContext("Wallet", field, true, false, errors.New("field of type Decimal does not have child fields"))
 }
 
 func (ec *executionContext) _Wallet_monthSpend(ctx context.Context, field graphql.CollectedField, obj *shop.Wallet) (ret graphql.Marshaler) {
@@ -4387,7 +4371,7 @@ func (ec *executionContext) _Wallet_monthSpend(ctx context.Context, field graphq
 	)
 }
 func (ec *executionContext) fieldContext_Wallet_monthSpend(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Wallet", field, true, false, "Decimal")
+	return graphql.NewScalarFieldContext("Wallet", field, true, false, errors.New("field of type Decimal does not have child fields"))
 }
 
 func (ec *executionContext) _Wallet_flagged(ctx context.Context, field graphql.CollectedField, obj *shop.Wallet) (ret graphql.Marshaler) {
@@ -4410,7 +4394,7 @@ func (ec *executionContext) _Wallet_flagged(ctx context.Context, field graphql.C
 	)
 }
 func (ec *executionContext) fieldContext_Wallet_flagged(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Wallet", field, true, false, "Boolean")
+	return graphql.NewScalarFieldContext("Wallet", field, true, false, errors.New("field of type Boolean does not have child fields"))
 }
 
 func (ec *executionContext) _Wallet_debitCount(ctx context.Context, field graphql.CollectedField, obj *shop.Wallet) (ret graphql.Marshaler) {
@@ -4433,7 +4417,7 @@ func (ec *executionContext) _Wallet_debitCount(ctx context.Context, field graphq
 	)
 }
 func (ec *executionContext) fieldContext_Wallet_debitCount(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Wallet", field, false, false, "Int")
+	return graphql.NewScalarFieldContext("Wallet", field, false, false, errors.New("field of type Int does not have child fields"))
 }
 
 func (ec *executionContext) _Wallet_debits(ctx context.Context, field graphql.CollectedField, obj *shop.Wallet) (ret graphql.Marshaler) {
@@ -4500,7 +4484,7 @@ func (ec *executionContext) _WalletTopUp_id(ctx context.Context, field graphql.C
 	)
 }
 func (ec *executionContext) fieldContext_WalletTopUp_id(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("WalletTopUp", field, false, false, "ID")
+	return graphql.NewScalarFieldContext("WalletTopUp", field, false, false, errors.New("field of type ID does not have child fields"))
 }
 
 func (ec *executionContext) _WalletTopUp_status(ctx context.Context, field graphql.CollectedField, obj *shop.TopUp) (ret graphql.Marshaler) {
@@ -4523,7 +4507,7 @@ func (ec *executionContext) _WalletTopUp_status(ctx context.Context, field graph
 	)
 }
 func (ec *executionContext) fieldContext_WalletTopUp_status(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("WalletTopUp", field, false, false, "PaymentStatus")
+	return graphql.NewScalarFieldContext("WalletTopUp", field, false, false, errors.New("field of type PaymentStatus does not have child fields"))
 }
 
 func (ec *executionContext) _WalletTopUp_amount(ctx context.Context, field graphql.CollectedField, obj *shop.TopUp) (ret graphql.Marshaler) {
@@ -4546,7 +4530,7 @@ func (ec *executionContext) _WalletTopUp_amount(ctx context.Context, field graph
 	)
 }
 func (ec *executionContext) fieldContext_WalletTopUp_amount(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("WalletTopUp", field, false, false, "Decimal")
+	return graphql.NewScalarFieldContext("WalletTopUp", field, false, false, errors.New("field of type Decimal does not have child fields"))
 }
 
 func (ec *executionContext) _WalletTopUp_paymentMethod(ctx context.Context, field graphql.CollectedField, obj *shop.TopUp) (ret graphql.Marshaler) {
@@ -4569,7 +4553,7 @@ func (ec *executionContext) _WalletTopUp_paymentMethod(ctx context.Context, fiel
 	)
 }
 func (ec *executionContext) fieldContext_WalletTopUp_paymentMethod(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("WalletTopUp", field, false, false, "PaymentMethod")
+	return graphql.NewScalarFieldContext("WalletTopUp", field, false, false, errors.New("field of type PaymentMethod does not have child fields"))
 }
 
 func (ec *executionContext) _WalletTopUp_createdAt(ctx context.Context, field graphql.CollectedField, obj *shop.TopUp) (ret graphql.Marshaler) {
@@ -4592,7 +4576,7 @@ func (ec *executionContext) _WalletTopUp_createdAt(ctx context.Context, field gr
 	)
 }
 func (ec *executionContext) fieldContext_WalletTopUp_createdAt(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("WalletTopUp", field, false, false, "DateTime")
+	return graphql.NewScalarFieldContext("WalletTopUp", field, false, false, errors.New("field of type DateTime does not have child fields"))
 }
 
 func (ec *executionContext) _WalletTopUp_wallet(ctx context.Context, field graphql.CollectedField, obj *shop.TopUp) (ret graphql.Marshaler) {
@@ -4647,7 +4631,7 @@ func (ec *executionContext) _Webhook_id(ctx context.Context, field graphql.Colle
 	)
 }
 func (ec *executionContext) fieldContext_Webhook_id(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Webhook", field, false, false, "ID")
+	return graphql.NewScalarFieldContext("Webhook", field, false, false, errors.New("field of type ID does not have child fields"))
 }
 
 func (ec *executionContext) _Webhook_url(ctx context.Context, field graphql.CollectedField, obj *shop.Webhook) (ret graphql.Marshaler) {
@@ -4670,7 +4654,7 @@ func (ec *executionContext) _Webhook_url(ctx context.Context, field graphql.Coll
 	)
 }
 func (ec *executionContext) fieldContext_Webhook_url(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Webhook", field, false, false, "String")
+	return graphql.NewScalarFieldContext("Webhook", field, false, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) _Webhook_secret(ctx context.Context, field graphql.CollectedField, obj *shop.Webhook) (ret graphql.Marshaler) {
@@ -4693,7 +4677,7 @@ func (ec *executionContext) _Webhook_secret(ctx context.Context, field graphql.C
 	)
 }
 func (ec *executionContext) fieldContext_Webhook_secret(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Webhook", field, false, false, "String")
+	return graphql.NewScalarFieldContext("Webhook", field, false, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) _Webhook_createdAt(ctx context.Context, field graphql.CollectedField, obj *shop.Webhook) (ret graphql.Marshaler) {
@@ -4716,7 +4700,7 @@ func (ec *executionContext) _Webhook_createdAt(ctx context.Context, field graphq
 	)
 }
 func (ec *executionContext) fieldContext_Webhook_createdAt(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("Webhook", field, false, false, "DateTime")
+	return graphql.NewScalarFieldContext("Webhook", field, false, false, errors.New("field of type DateTime does not have child fields"))
 }
 
 func (ec *executionContext) ___Directive_name(ctx context.Context, field graphql.CollectedField, obj *introspection.Directive) (ret graphql.Marshaler) {
@@ -4739,7 +4723,7 @@ func (ec *executionContext) ___Directive_name(ctx context.Context, field graphql
 	)
 }
 func (ec *executionContext) fieldContext___Directive_name(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("__Directive", field, false, false, "String")
+	return graphql.NewScalarFieldContext("__Directive", field, false, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) ___Directive_description(ctx context.Context, field graphql.CollectedField, obj *introspection.Directive) (ret graphql.Marshaler) {
@@ -4762,7 +4746,7 @@ func (ec *executionContext) ___Directive_description(ctx context.Context, field 
 	)
 }
 func (ec *executionContext) fieldContext___Directive_description(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("__Directive", field, true, false, "String")
+	return graphql.NewScalarFieldContext("__Directive", field, true, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) ___Directive_isRepeatable(ctx context.Context, field graphql.CollectedField, obj *introspection.Directive) (ret graphql.Marshaler) {
@@ -4785,7 +4769,7 @@ func (ec *executionContext) ___Directive_isRepeatable(ctx context.Context, field
 	)
 }
 func (ec *executionContext) fieldContext___Directive_isRepeatable(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("__Directive", field, false, false, "Boolean")
+	return graphql.NewScalarFieldContext("__Directive", field, false, false, errors.New("field of type Boolean does not have child fields"))
 }
 
 func (ec *executionContext) ___Directive_locations(ctx context.Context, field graphql.CollectedField, obj *introspection.Directive) (ret graphql.Marshaler) {
@@ -4808,7 +4792,7 @@ func (ec *executionContext) ___Directive_locations(ctx context.Context, field gr
 	)
 }
 func (ec *executionContext) fieldContext___Directive_locations(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("__Directive", field, false, false, "__DirectiveLocation")
+	return graphql.NewScalarFieldContext("__Directive", field, false, false, errors.New("field of type __DirectiveLocation does not have child fields"))
 }
 
 func (ec *executionContext) ___Directive_args(ctx context.Context, field graphql.CollectedField, obj *introspection.Directive) (ret graphql.Marshaler) {
@@ -4820,8 +4804,7 @@ func (ec *executionContext) ___Directive_args(ctx context.Context, field graphql
 			return ec.fieldContext___Directive_args(ctx, field)
 		},
 		func(ctx context.Context) (any, error) {
-			fc := graphql.GetFieldContext(ctx)
-			return obj.VisibleArgs(fc.Args["includeDeprecated"].(bool)), nil
+			return obj.Args, nil
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []introspection.InputValue) graphql.Marshaler {
@@ -4835,7 +4818,7 @@ func (ec *executionContext) fieldContext___Directive_args(ctx context.Context, f
 	fc = &graphql.FieldContext{
 		Object:     "__Directive",
 		Field:      field,
-		IsMethod:   true,
+		IsMethod:   false,
 		IsResolver: false,
 		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 			return ec.childFields___InputValue(ctx, field)
@@ -4875,7 +4858,7 @@ func (ec *executionContext) ___EnumValue_name(ctx context.Context, field graphql
 	)
 }
 func (ec *executionContext) fieldContext___EnumValue_name(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("__EnumValue", field, false, false, "String")
+	return graphql.NewScalarFieldContext("__EnumValue", field, false, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) ___EnumValue_description(ctx context.Context, field graphql.CollectedField, obj *introspection.EnumValue) (ret graphql.Marshaler) {
@@ -4898,7 +4881,7 @@ func (ec *executionContext) ___EnumValue_description(ctx context.Context, field 
 	)
 }
 func (ec *executionContext) fieldContext___EnumValue_description(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("__EnumValue", field, true, false, "String")
+	return graphql.NewScalarFieldContext("__EnumValue", field, true, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) ___EnumValue_isDeprecated(ctx context.Context, field graphql.CollectedField, obj *introspection.EnumValue) (ret graphql.Marshaler) {
@@ -4921,7 +4904,7 @@ func (ec *executionContext) ___EnumValue_isDeprecated(ctx context.Context, field
 	)
 }
 func (ec *executionContext) fieldContext___EnumValue_isDeprecated(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("__EnumValue", field, true, false, "Boolean")
+	return graphql.NewScalarFieldContext("__EnumValue", field, true, false, errors.New("field of type Boolean does not have child fields"))
 }
 
 func (ec *executionContext) ___EnumValue_deprecationReason(ctx context.Context, field graphql.CollectedField, obj *introspection.EnumValue) (ret graphql.Marshaler) {
@@ -4944,7 +4927,7 @@ func (ec *executionContext) ___EnumValue_deprecationReason(ctx context.Context, 
 	)
 }
 func (ec *executionContext) fieldContext___EnumValue_deprecationReason(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("__EnumValue", field, true, false, "String")
+	return graphql.NewScalarFieldContext("__EnumValue", field, true, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) ___Field_name(ctx context.Context, field graphql.CollectedField, obj *introspection.Field) (ret graphql.Marshaler) {
@@ -4967,7 +4950,7 @@ func (ec *executionContext) ___Field_name(ctx context.Context, field graphql.Col
 	)
 }
 func (ec *executionContext) fieldContext___Field_name(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("__Field", field, false, false, "String")
+	return graphql.NewScalarFieldContext("__Field", field, false, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) ___Field_description(ctx context.Context, field graphql.CollectedField, obj *introspection.Field) (ret graphql.Marshaler) {
@@ -4990,7 +4973,7 @@ func (ec *executionContext) ___Field_description(ctx context.Context, field grap
 	)
 }
 func (ec *executionContext) fieldContext___Field_description(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("__Field", field, true, false, "String")
+	return graphql.NewScalarFieldContext("__Field", field, true, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) ___Field_args(ctx context.Context, field graphql.CollectedField, obj *introspection.Field) (ret graphql.Marshaler) {
@@ -5002,8 +4985,7 @@ func (ec *executionContext) ___Field_args(ctx context.Context, field graphql.Col
 			return ec.fieldContext___Field_args(ctx, field)
 		},
 		func(ctx context.Context) (any, error) {
-			fc := graphql.GetFieldContext(ctx)
-			return obj.VisibleArgs(fc.Args["includeDeprecated"].(bool)), nil
+			return obj.Args, nil
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []introspection.InputValue) graphql.Marshaler {
@@ -5017,7 +4999,7 @@ func (ec *executionContext) fieldContext___Field_args(ctx context.Context, field
 	fc = &graphql.FieldContext{
 		Object:     "__Field",
 		Field:      field,
-		IsMethod:   true,
+		IsMethod:   false,
 		IsResolver: false,
 		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 			return ec.childFields___InputValue(ctx, field)
@@ -5089,7 +5071,7 @@ func (ec *executionContext) ___Field_isDeprecated(ctx context.Context, field gra
 	)
 }
 func (ec *executionContext) fieldContext___Field_isDeprecated(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("__Field", field, true, false, "Boolean")
+	return graphql.NewScalarFieldContext("__Field", field, true, false, errors.New("field of type Boolean does not have child fields"))
 }
 
 func (ec *executionContext) ___Field_deprecationReason(ctx context.Context, field graphql.CollectedField, obj *introspection.Field) (ret graphql.Marshaler) {
@@ -5112,7 +5094,7 @@ func (ec *executionContext) ___Field_deprecationReason(ctx context.Context, fiel
 	)
 }
 func (ec *executionContext) fieldContext___Field_deprecationReason(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("__Field", field, true, false, "String")
+	return graphql.NewScalarFieldContext("__Field", field, true, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) ___InputValue_name(ctx context.Context, field graphql.CollectedField, obj *introspection.InputValue) (ret graphql.Marshaler) {
@@ -5135,7 +5117,7 @@ func (ec *executionContext) ___InputValue_name(ctx context.Context, field graphq
 	)
 }
 func (ec *executionContext) fieldContext___InputValue_name(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("__InputValue", field, false, false, "String")
+	return graphql.NewScalarFieldContext("__InputValue", field, false, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) ___InputValue_description(ctx context.Context, field graphql.CollectedField, obj *introspection.InputValue) (ret graphql.Marshaler) {
@@ -5158,7 +5140,7 @@ func (ec *executionContext) ___InputValue_description(ctx context.Context, field
 	)
 }
 func (ec *executionContext) fieldContext___InputValue_description(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("__InputValue", field, true, false, "String")
+	return graphql.NewScalarFieldContext("__InputValue", field, true, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) ___InputValue_type(ctx context.Context, field graphql.CollectedField, obj *introspection.InputValue) (ret graphql.Marshaler) {
@@ -5213,7 +5195,7 @@ func (ec *executionContext) ___InputValue_defaultValue(ctx context.Context, fiel
 	)
 }
 func (ec *executionContext) fieldContext___InputValue_defaultValue(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("__InputValue", field, false, false, "String")
+	return graphql.NewScalarFieldContext("__InputValue", field, false, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) ___InputValue_isDeprecated(ctx context.Context, field graphql.CollectedField, obj *introspection.InputValue) (ret graphql.Marshaler) {
@@ -5236,7 +5218,7 @@ func (ec *executionContext) ___InputValue_isDeprecated(ctx context.Context, fiel
 	)
 }
 func (ec *executionContext) fieldContext___InputValue_isDeprecated(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("__InputValue", field, true, false, "Boolean")
+	return graphql.NewScalarFieldContext("__InputValue", field, true, false, errors.New("field of type Boolean does not have child fields"))
 }
 
 func (ec *executionContext) ___InputValue_deprecationReason(ctx context.Context, field graphql.CollectedField, obj *introspection.InputValue) (ret graphql.Marshaler) {
@@ -5259,7 +5241,7 @@ func (ec *executionContext) ___InputValue_deprecationReason(ctx context.Context,
 	)
 }
 func (ec *executionContext) fieldContext___InputValue_deprecationReason(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("__InputValue", field, true, false, "String")
+	return graphql.NewScalarFieldContext("__InputValue", field, true, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) ___Schema_description(ctx context.Context, field graphql.CollectedField, obj *introspection.Schema) (ret graphql.Marshaler) {
@@ -5282,7 +5264,7 @@ func (ec *executionContext) ___Schema_description(ctx context.Context, field gra
 	)
 }
 func (ec *executionContext) fieldContext___Schema_description(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("__Schema", field, true, false, "String")
+	return graphql.NewScalarFieldContext("__Schema", field, true, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) ___Schema_types(ctx context.Context, field graphql.CollectedField, obj *introspection.Schema) (ret graphql.Marshaler) {
@@ -5465,7 +5447,7 @@ func (ec *executionContext) ___Type_kind(ctx context.Context, field graphql.Coll
 	)
 }
 func (ec *executionContext) fieldContext___Type_kind(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("__Type", field, true, false, "__TypeKind")
+	return graphql.NewScalarFieldContext("__Type", field, true, false, errors.New("field of type __TypeKind does not have child fields"))
 }
 
 func (ec *executionContext) ___Type_name(ctx context.Context, field graphql.CollectedField, obj *introspection.Type) (ret graphql.Marshaler) {
@@ -5488,7 +5470,7 @@ func (ec *executionContext) ___Type_name(ctx context.Context, field graphql.Coll
 	)
 }
 func (ec *executionContext) fieldContext___Type_name(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("__Type", field, true, false, "String")
+	return graphql.NewScalarFieldContext("__Type", field, true, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) ___Type_description(ctx context.Context, field graphql.CollectedField, obj *introspection.Type) (ret graphql.Marshaler) {
@@ -5511,7 +5493,7 @@ func (ec *executionContext) ___Type_description(ctx context.Context, field graph
 	)
 }
 func (ec *executionContext) fieldContext___Type_description(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("__Type", field, true, false, "String")
+	return graphql.NewScalarFieldContext("__Type", field, true, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) ___Type_specifiedByURL(ctx context.Context, field graphql.CollectedField, obj *introspection.Type) (ret graphql.Marshaler) {
@@ -5534,7 +5516,7 @@ func (ec *executionContext) ___Type_specifiedByURL(ctx context.Context, field gr
 	)
 }
 func (ec *executionContext) fieldContext___Type_specifiedByURL(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("__Type", field, true, false, "String")
+	return graphql.NewScalarFieldContext("__Type", field, true, false, errors.New("field of type String does not have child fields"))
 }
 
 func (ec *executionContext) ___Type_fields(ctx context.Context, field graphql.CollectedField, obj *introspection.Type) (ret graphql.Marshaler) {
@@ -5698,8 +5680,7 @@ func (ec *executionContext) ___Type_inputFields(ctx context.Context, field graph
 			return ec.fieldContext___Type_inputFields(ctx, field)
 		},
 		func(ctx context.Context) (any, error) {
-			fc := graphql.GetFieldContext(ctx)
-			return obj.VisibleInputFields(fc.Args["includeDeprecated"].(bool)), nil
+			return obj.InputFields(), nil
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []introspection.InputValue) graphql.Marshaler {
@@ -5709,7 +5690,7 @@ func (ec *executionContext) ___Type_inputFields(ctx context.Context, field graph
 		false,
 	)
 }
-func (ec *executionContext) fieldContext___Type_inputFields(ctx context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
+func (ec *executionContext) fieldContext___Type_inputFields(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
 	fc = &graphql.FieldContext{
 		Object:     "__Type",
 		Field:      field,
@@ -5718,17 +5699,6 @@ func (ec *executionContext) fieldContext___Type_inputFields(ctx context.Context,
 		Child: func(ctx context.Context, field graphql.CollectedField) (*graphql.FieldContext, error) {
 			return ec.childFields___InputValue(ctx, field)
 		},
-	}
-	defer func() {
-		if r := recover(); r != nil {
-			err = ec.Recover(ctx, r)
-			ec.Error(ctx, err)
-		}
-	}()
-	ctx = graphql.WithFieldContext(ctx, fc)
-	if fc.Args, err = ec.field___Type_inputFields_args(ctx, field.ArgumentMap(ec.Variables)); err != nil {
-		ec.Error(ctx, err)
-		return fc, err
 	}
 	return fc, nil
 }
@@ -5785,7 +5755,7 @@ func (ec *executionContext) ___Type_isOneOf(ctx context.Context, field graphql.C
 	)
 }
 func (ec *executionContext) fieldContext___Type_isOneOf(_ context.Context, field graphql.CollectedField) (fc *graphql.FieldContext, err error) {
-	return graphql.NewScalarFieldContext("__Type", field, true, false, "Boolean")
+	return graphql.NewScalarFieldContext("__Type", field, true, false, errors.New("field of type Boolean does not have child fields"))
 }
 
 // endregion **************************** field.gotpl *****************************
@@ -5829,18 +5799,6 @@ func (ec *executionContext) unmarshalInputKeywordUpsertInput(ctx context.Context
 	return it, nil
 }
 
-// UnmarshalKeywordUpsertInput unmarshals raw into the KeywordUpsertInput input type, using the
-// unmarshaler bound to ctx's request. Call it from a resolver to decode an input
-// object that was not passed as a field argument.
-//
-// ctx must come from a gqlgen request; outside one there is no unmarshaler to use
-// and the returned error says so.
-func UnmarshalKeywordUpsertInput(ctx context.Context, raw any) (shop.Keyword, error) {
-	var out shop.Keyword
-	err := graphql.UnmarshalNamedInputFromContext(ctx, "KeywordUpsertInput", raw, &out)
-	return out, err
-}
-
 func (ec *executionContext) unmarshalInputOrderBillingRetryInput(ctx context.Context, obj any) (model.OrderBillingRetryInput, error) {
 	var it model.OrderBillingRetryInput
 	if obj == nil {
@@ -5880,18 +5838,6 @@ func (ec *executionContext) unmarshalInputOrderBillingRetryInput(ctx context.Con
 		}
 	}
 	return it, nil
-}
-
-// UnmarshalOrderBillingRetryInput unmarshals raw into the OrderBillingRetryInput input type, using the
-// unmarshaler bound to ctx's request. Call it from a resolver to decode an input
-// object that was not passed as a field argument.
-//
-// ctx must come from a gqlgen request; outside one there is no unmarshaler to use
-// and the returned error says so.
-func UnmarshalOrderBillingRetryInput(ctx context.Context, raw any) (model.OrderBillingRetryInput, error) {
-	var out model.OrderBillingRetryInput
-	err := graphql.UnmarshalNamedInputFromContext(ctx, "OrderBillingRetryInput", raw, &out)
-	return out, err
 }
 
 func (ec *executionContext) unmarshalInputOrderCreateInput(ctx context.Context, obj any) (shop.OrderInput, error) {
@@ -5949,18 +5895,6 @@ func (ec *executionContext) unmarshalInputOrderCreateInput(ctx context.Context, 
 	return it, nil
 }
 
-// UnmarshalOrderCreateInput unmarshals raw into the OrderCreateInput input type, using the
-// unmarshaler bound to ctx's request. Call it from a resolver to decode an input
-// object that was not passed as a field argument.
-//
-// ctx must come from a gqlgen request; outside one there is no unmarshaler to use
-// and the returned error says so.
-func UnmarshalOrderCreateInput(ctx context.Context, raw any) (shop.OrderInput, error) {
-	var out shop.OrderInput
-	err := graphql.UnmarshalNamedInputFromContext(ctx, "OrderCreateInput", raw, &out)
-	return out, err
-}
-
 func (ec *executionContext) unmarshalInputOrderReceiptSendInput(ctx context.Context, obj any) (shop.ReceiptInput, error) {
 	var it shop.ReceiptInput
 	if obj == nil {
@@ -5998,18 +5932,6 @@ func (ec *executionContext) unmarshalInputOrderReceiptSendInput(ctx context.Cont
 	return it, nil
 }
 
-// UnmarshalOrderReceiptSendInput unmarshals raw into the OrderReceiptSendInput input type, using the
-// unmarshaler bound to ctx's request. Call it from a resolver to decode an input
-// object that was not passed as a field argument.
-//
-// ctx must come from a gqlgen request; outside one there is no unmarshaler to use
-// and the returned error says so.
-func UnmarshalOrderReceiptSendInput(ctx context.Context, raw any) (shop.ReceiptInput, error) {
-	var out shop.ReceiptInput
-	err := graphql.UnmarshalNamedInputFromContext(ctx, "OrderReceiptSendInput", raw, &out)
-	return out, err
-}
-
 func (ec *executionContext) unmarshalInputOrderRefundBillingRetryInput(ctx context.Context, obj any) (model.OrderRefundBillingRetryInput, error) {
 	var it model.OrderRefundBillingRetryInput
 	if obj == nil {
@@ -6038,18 +5960,6 @@ func (ec *executionContext) unmarshalInputOrderRefundBillingRetryInput(ctx conte
 		}
 	}
 	return it, nil
-}
-
-// UnmarshalOrderRefundBillingRetryInput unmarshals raw into the OrderRefundBillingRetryInput input type, using the
-// unmarshaler bound to ctx's request. Call it from a resolver to decode an input
-// object that was not passed as a field argument.
-//
-// ctx must come from a gqlgen request; outside one there is no unmarshaler to use
-// and the returned error says so.
-func UnmarshalOrderRefundBillingRetryInput(ctx context.Context, raw any) (model.OrderRefundBillingRetryInput, error) {
-	var out model.OrderRefundBillingRetryInput
-	err := graphql.UnmarshalNamedInputFromContext(ctx, "OrderRefundBillingRetryInput", raw, &out)
-	return out, err
 }
 
 func (ec *executionContext) unmarshalInputOrderRefundCreateInput(ctx context.Context, obj any) (shop.RefundInput, error) {
@@ -6094,18 +6004,6 @@ func (ec *executionContext) unmarshalInputOrderRefundCreateInput(ctx context.Con
 		}
 	}
 	return it, nil
-}
-
-// UnmarshalOrderRefundCreateInput unmarshals raw into the OrderRefundCreateInput input type, using the
-// unmarshaler bound to ctx's request. Call it from a resolver to decode an input
-// object that was not passed as a field argument.
-//
-// ctx must come from a gqlgen request; outside one there is no unmarshaler to use
-// and the returned error says so.
-func UnmarshalOrderRefundCreateInput(ctx context.Context, raw any) (shop.RefundInput, error) {
-	var out shop.RefundInput
-	err := graphql.UnmarshalNamedInputFromContext(ctx, "OrderRefundCreateInput", raw, &out)
-	return out, err
 }
 
 func (ec *executionContext) unmarshalInputOrderUpsertInput(ctx context.Context, obj any) (shop.OrderInput, error) {
@@ -6163,18 +6061,6 @@ func (ec *executionContext) unmarshalInputOrderUpsertInput(ctx context.Context, 
 	return it, nil
 }
 
-// UnmarshalOrderUpsertInput unmarshals raw into the OrderUpsertInput input type, using the
-// unmarshaler bound to ctx's request. Call it from a resolver to decode an input
-// object that was not passed as a field argument.
-//
-// ctx must come from a gqlgen request; outside one there is no unmarshaler to use
-// and the returned error says so.
-func UnmarshalOrderUpsertInput(ctx context.Context, raw any) (shop.OrderInput, error) {
-	var out shop.OrderInput
-	err := graphql.UnmarshalNamedInputFromContext(ctx, "OrderUpsertInput", raw, &out)
-	return out, err
-}
-
 func (ec *executionContext) unmarshalInputShipmentCreateInput(ctx context.Context, obj any) (shop.ShipmentInput, error) {
 	var it shop.ShipmentInput
 	if obj == nil {
@@ -6216,18 +6102,6 @@ func (ec *executionContext) unmarshalInputShipmentCreateInput(ctx context.Contex
 	return it, nil
 }
 
-// UnmarshalShipmentCreateInput unmarshals raw into the ShipmentCreateInput input type, using the
-// unmarshaler bound to ctx's request. Call it from a resolver to decode an input
-// object that was not passed as a field argument.
-//
-// ctx must come from a gqlgen request; outside one there is no unmarshaler to use
-// and the returned error says so.
-func UnmarshalShipmentCreateInput(ctx context.Context, raw any) (shop.ShipmentInput, error) {
-	var out shop.ShipmentInput
-	err := graphql.UnmarshalNamedInputFromContext(ctx, "ShipmentCreateInput", raw, &out)
-	return out, err
-}
-
 func (ec *executionContext) unmarshalInputSmsSendInput(ctx context.Context, obj any) (shop.SMSInput, error) {
 	var it shop.SMSInput
 	if obj == nil {
@@ -6263,18 +6137,6 @@ func (ec *executionContext) unmarshalInputSmsSendInput(ctx context.Context, obj 
 		}
 	}
 	return it, nil
-}
-
-// UnmarshalSmsSendInput unmarshals raw into the SmsSendInput input type, using the
-// unmarshaler bound to ctx's request. Call it from a resolver to decode an input
-// object that was not passed as a field argument.
-//
-// ctx must come from a gqlgen request; outside one there is no unmarshaler to use
-// and the returned error says so.
-func UnmarshalSmsSendInput(ctx context.Context, raw any) (shop.SMSInput, error) {
-	var out shop.SMSInput
-	err := graphql.UnmarshalNamedInputFromContext(ctx, "SmsSendInput", raw, &out)
-	return out, err
 }
 
 func (ec *executionContext) unmarshalInputWalletTopUpInput(ctx context.Context, obj any) (shop.TopUpInput, error) {
@@ -6318,18 +6180,6 @@ func (ec *executionContext) unmarshalInputWalletTopUpInput(ctx context.Context, 
 	return it, nil
 }
 
-// UnmarshalWalletTopUpInput unmarshals raw into the WalletTopUpInput input type, using the
-// unmarshaler bound to ctx's request. Call it from a resolver to decode an input
-// object that was not passed as a field argument.
-//
-// ctx must come from a gqlgen request; outside one there is no unmarshaler to use
-// and the returned error says so.
-func UnmarshalWalletTopUpInput(ctx context.Context, raw any) (shop.TopUpInput, error) {
-	var out shop.TopUpInput
-	err := graphql.UnmarshalNamedInputFromContext(ctx, "WalletTopUpInput", raw, &out)
-	return out, err
-}
-
 func (ec *executionContext) unmarshalInputWebhookCreateInput(ctx context.Context, obj any) (model.WebhookCreateInput, error) {
 	var it model.WebhookCreateInput
 	if obj == nil {
@@ -6358,18 +6208,6 @@ func (ec *executionContext) unmarshalInputWebhookCreateInput(ctx context.Context
 		}
 	}
 	return it, nil
-}
-
-// UnmarshalWebhookCreateInput unmarshals raw into the WebhookCreateInput input type, using the
-// unmarshaler bound to ctx's request. Call it from a resolver to decode an input
-// object that was not passed as a field argument.
-//
-// ctx must come from a gqlgen request; outside one there is no unmarshaler to use
-// and the returned error says so.
-func UnmarshalWebhookCreateInput(ctx context.Context, raw any) (model.WebhookCreateInput, error) {
-	var out model.WebhookCreateInput
-	err := graphql.UnmarshalNamedInputFromContext(ctx, "WebhookCreateInput", raw, &out)
-	return out, err
 }
 
 func (ec *executionContext) unmarshalInputWebhookUpdateInput(ctx context.Context, obj any) (model.WebhookUpdateInput, error) {
@@ -6409,18 +6247,6 @@ func (ec *executionContext) unmarshalInputWebhookUpdateInput(ctx context.Context
 	return it, nil
 }
 
-// UnmarshalWebhookUpdateInput unmarshals raw into the WebhookUpdateInput input type, using the
-// unmarshaler bound to ctx's request. Call it from a resolver to decode an input
-// object that was not passed as a field argument.
-//
-// ctx must come from a gqlgen request; outside one there is no unmarshaler to use
-// and the returned error says so.
-func UnmarshalWebhookUpdateInput(ctx context.Context, raw any) (model.WebhookUpdateInput, error) {
-	var out model.WebhookUpdateInput
-	err := graphql.UnmarshalNamedInputFromContext(ctx, "WebhookUpdateInput", raw, &out)
-	return out, err
-}
-
 // endregion **************************** input.gotpl *****************************
 
 // region    ************************** interface.gotpl ***************************
@@ -6435,7 +6261,7 @@ func (ec *executionContext) _Charge(ctx context.Context, sel ast.SelectionSet, o
 	fields := graphql.CollectFields(ec.OperationContext, sel, chargeImplementors)
 
 	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
+	deferred := make(map[string]*graphql.FieldSet)
 	for i, field := range fields {
 		switch field.Name {
 		case "__typename":
@@ -6474,9 +6300,15 @@ func (ec *executionContext) _Charge(ctx context.Context, sel ast.SelectionSet, o
 		return graphql.Null
 	}
 
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
+	atomic.AddInt32(&ec.Deferred, int32(min(len(deferred), math.MaxInt32)))
+
+	for label, dfs := range deferred {
+		ec.ProcessDeferredGroup(graphql.DeferredGroup{
+			Label:    label,
+			Path:     graphql.GetPath(ctx),
+			FieldSet: dfs,
+			Context:  ctx,
+		})
 	}
 
 	return out
@@ -6488,7 +6320,7 @@ func (ec *executionContext) _Debit(ctx context.Context, sel ast.SelectionSet, ob
 	fields := graphql.CollectFields(ec.OperationContext, sel, debitImplementors)
 
 	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
+	deferred := make(map[string]*graphql.FieldSet)
 	for i, field := range fields {
 		switch field.Name {
 		case "__typename":
@@ -6532,9 +6364,15 @@ func (ec *executionContext) _Debit(ctx context.Context, sel ast.SelectionSet, ob
 		return graphql.Null
 	}
 
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
+	atomic.AddInt32(&ec.Deferred, int32(min(len(deferred), math.MaxInt32)))
+
+	for label, dfs := range deferred {
+		ec.ProcessDeferredGroup(graphql.DeferredGroup{
+			Label:    label,
+			Path:     graphql.GetPath(ctx),
+			FieldSet: dfs,
+			Context:  ctx,
+		})
 	}
 
 	return out
@@ -6546,7 +6384,7 @@ func (ec *executionContext) _DebitConnection(ctx context.Context, sel ast.Select
 	fields := graphql.CollectFields(ec.OperationContext, sel, debitConnectionImplementors)
 
 	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
+	deferred := make(map[string]*graphql.FieldSet)
 	for i, field := range fields {
 		switch field.Name {
 		case "__typename":
@@ -6570,9 +6408,15 @@ func (ec *executionContext) _DebitConnection(ctx context.Context, sel ast.Select
 		return graphql.Null
 	}
 
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
+	atomic.AddInt32(&ec.Deferred, int32(min(len(deferred), math.MaxInt32)))
+
+	for label, dfs := range deferred {
+		ec.ProcessDeferredGroup(graphql.DeferredGroup{
+			Label:    label,
+			Path:     graphql.GetPath(ctx),
+			FieldSet: dfs,
+			Context:  ctx,
+		})
 	}
 
 	return out
@@ -6584,7 +6428,7 @@ func (ec *executionContext) _IdempotencyStatus(ctx context.Context, sel ast.Sele
 	fields := graphql.CollectFields(ec.OperationContext, sel, idempotencyStatusImplementors)
 
 	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
+	deferred := make(map[string]*graphql.FieldSet)
 	for i, field := range fields {
 		switch field.Name {
 		case "__typename":
@@ -6613,9 +6457,15 @@ func (ec *executionContext) _IdempotencyStatus(ctx context.Context, sel ast.Sele
 		return graphql.Null
 	}
 
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
+	atomic.AddInt32(&ec.Deferred, int32(min(len(deferred), math.MaxInt32)))
+
+	for label, dfs := range deferred {
+		ec.ProcessDeferredGroup(graphql.DeferredGroup{
+			Label:    label,
+			Path:     graphql.GetPath(ctx),
+			FieldSet: dfs,
+			Context:  ctx,
+		})
 	}
 
 	return out
@@ -6627,7 +6477,7 @@ func (ec *executionContext) _Keyword(ctx context.Context, sel ast.SelectionSet, 
 	fields := graphql.CollectFields(ec.OperationContext, sel, keywordImplementors)
 
 	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
+	deferred := make(map[string]*graphql.FieldSet)
 	for i, field := range fields {
 		switch field.Name {
 		case "__typename":
@@ -6651,9 +6501,15 @@ func (ec *executionContext) _Keyword(ctx context.Context, sel ast.SelectionSet, 
 		return graphql.Null
 	}
 
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
+	atomic.AddInt32(&ec.Deferred, int32(min(len(deferred), math.MaxInt32)))
+
+	for label, dfs := range deferred {
+		ec.ProcessDeferredGroup(graphql.DeferredGroup{
+			Label:    label,
+			Path:     graphql.GetPath(ctx),
+			FieldSet: dfs,
+			Context:  ctx,
+		})
 	}
 
 	return out
@@ -6668,7 +6524,7 @@ func (ec *executionContext) _Mutation(ctx context.Context, sel ast.SelectionSet)
 	})
 
 	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
+	deferred := make(map[string]*graphql.FieldSet)
 	for i, field := range fields {
 		innerCtx := graphql.WithRootFieldContext(ctx, &graphql.RootFieldContext{
 			Object: field.Name,
@@ -6792,9 +6648,15 @@ func (ec *executionContext) _Mutation(ctx context.Context, sel ast.SelectionSet)
 		return graphql.Null
 	}
 
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
+	atomic.AddInt32(&ec.Deferred, int32(min(len(deferred), math.MaxInt32)))
+
+	for label, dfs := range deferred {
+		ec.ProcessDeferredGroup(graphql.DeferredGroup{
+			Label:    label,
+			Path:     graphql.GetPath(ctx),
+			FieldSet: dfs,
+			Context:  ctx,
+		})
 	}
 
 	return out
@@ -6806,7 +6668,7 @@ func (ec *executionContext) _Order(ctx context.Context, sel ast.SelectionSet, ob
 	fields := graphql.CollectFields(ec.OperationContext, sel, orderImplementors)
 
 	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
+	deferred := make(map[string]*graphql.FieldSet)
 	for i, field := range fields {
 		switch field.Name {
 		case "__typename":
@@ -6870,9 +6732,15 @@ func (ec *executionContext) _Order(ctx context.Context, sel ast.SelectionSet, ob
 		return graphql.Null
 	}
 
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
+	atomic.AddInt32(&ec.Deferred, int32(min(len(deferred), math.MaxInt32)))
+
+	for label, dfs := range deferred {
+		ec.ProcessDeferredGroup(graphql.DeferredGroup{
+			Label:    label,
+			Path:     graphql.GetPath(ctx),
+			FieldSet: dfs,
+			Context:  ctx,
+		})
 	}
 
 	return out
@@ -6884,7 +6752,7 @@ func (ec *executionContext) _OrderConnection(ctx context.Context, sel ast.Select
 	fields := graphql.CollectFields(ec.OperationContext, sel, orderConnectionImplementors)
 
 	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
+	deferred := make(map[string]*graphql.FieldSet)
 	for i, field := range fields {
 		switch field.Name {
 		case "__typename":
@@ -6908,9 +6776,15 @@ func (ec *executionContext) _OrderConnection(ctx context.Context, sel ast.Select
 		return graphql.Null
 	}
 
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
+	atomic.AddInt32(&ec.Deferred, int32(min(len(deferred), math.MaxInt32)))
+
+	for label, dfs := range deferred {
+		ec.ProcessDeferredGroup(graphql.DeferredGroup{
+			Label:    label,
+			Path:     graphql.GetPath(ctx),
+			FieldSet: dfs,
+			Context:  ctx,
+		})
 	}
 
 	return out
@@ -6922,7 +6796,7 @@ func (ec *executionContext) _OrderRefund(ctx context.Context, sel ast.SelectionS
 	fields := graphql.CollectFields(ec.OperationContext, sel, orderRefundImplementors)
 
 	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
+	deferred := make(map[string]*graphql.FieldSet)
 	for i, field := range fields {
 		switch field.Name {
 		case "__typename":
@@ -6966,9 +6840,15 @@ func (ec *executionContext) _OrderRefund(ctx context.Context, sel ast.SelectionS
 		return graphql.Null
 	}
 
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
+	atomic.AddInt32(&ec.Deferred, int32(min(len(deferred), math.MaxInt32)))
+
+	for label, dfs := range deferred {
+		ec.ProcessDeferredGroup(graphql.DeferredGroup{
+			Label:    label,
+			Path:     graphql.GetPath(ctx),
+			FieldSet: dfs,
+			Context:  ctx,
+		})
 	}
 
 	return out
@@ -6980,7 +6860,7 @@ func (ec *executionContext) _PageInfo(ctx context.Context, sel ast.SelectionSet,
 	fields := graphql.CollectFields(ec.OperationContext, sel, pageInfoImplementors)
 
 	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
+	deferred := make(map[string]*graphql.FieldSet)
 	for i, field := range fields {
 		switch field.Name {
 		case "__typename":
@@ -7004,9 +6884,15 @@ func (ec *executionContext) _PageInfo(ctx context.Context, sel ast.SelectionSet,
 		return graphql.Null
 	}
 
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
+	atomic.AddInt32(&ec.Deferred, int32(min(len(deferred), math.MaxInt32)))
+
+	for label, dfs := range deferred {
+		ec.ProcessDeferredGroup(graphql.DeferredGroup{
+			Label:    label,
+			Path:     graphql.GetPath(ctx),
+			FieldSet: dfs,
+			Context:  ctx,
+		})
 	}
 
 	return out
@@ -7021,7 +6907,7 @@ func (ec *executionContext) _Query(ctx context.Context, sel ast.SelectionSet) gr
 	})
 
 	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
+	deferred := make(map[string]*graphql.FieldSet)
 	for i, field := range fields {
 		innerCtx := graphql.WithRootFieldContext(ctx, &graphql.RootFieldContext{
 			Object: field.Name,
@@ -7032,47 +6918,159 @@ func (ec *executionContext) _Query(ctx context.Context, sel ast.SelectionSet) gr
 		case "__typename":
 			out.Values[i] = graphql.MarshalString("Query")
 		case "order":
-			out.ResolveRootConcurrently(innerCtx, ec.OperationContext, i,
-				true, false,
-				func(ctx context.Context) graphql.Marshaler {
-					return ec._Query_order(ctx, field)
-				})
+			field := field
+
+			innerFunc := func(ctx context.Context, fs *graphql.FieldSet) (res graphql.Marshaler) {
+				defer func() {
+					if r := recover(); r != nil {
+						ec.Error(ctx, ec.Recover(ctx, r))
+					}
+				}()
+				res = ec._Query_order(ctx, field)
+				if res == graphql.RequiredNull {
+					atomic.AddUint32(&fs.Invalids, 1)
+				}
+				return res
+			}
+
+			rrm := func(ctx context.Context) graphql.Marshaler {
+				return ec.OperationContext.RootResolverMiddleware(ctx,
+					func(ctx context.Context) graphql.Marshaler { return innerFunc(ctx, out) })
+			}
+
+			out.Concurrently(i, func(ctx context.Context) graphql.Marshaler { return rrm(innerCtx) })
 		case "orderByExternalId":
-			out.ResolveRootConcurrently(innerCtx, ec.OperationContext, i,
-				true, false,
-				func(ctx context.Context) graphql.Marshaler {
-					return ec._Query_orderByExternalId(ctx, field)
-				})
+			field := field
+
+			innerFunc := func(ctx context.Context, fs *graphql.FieldSet) (res graphql.Marshaler) {
+				defer func() {
+					if r := recover(); r != nil {
+						ec.Error(ctx, ec.Recover(ctx, r))
+					}
+				}()
+				res = ec._Query_orderByExternalId(ctx, field)
+				if res == graphql.RequiredNull {
+					atomic.AddUint32(&fs.Invalids, 1)
+				}
+				return res
+			}
+
+			rrm := func(ctx context.Context) graphql.Marshaler {
+				return ec.OperationContext.RootResolverMiddleware(ctx,
+					func(ctx context.Context) graphql.Marshaler { return innerFunc(ctx, out) })
+			}
+
+			out.Concurrently(i, func(ctx context.Context) graphql.Marshaler { return rrm(innerCtx) })
 		case "orders":
-			out.ResolveRootConcurrently(innerCtx, ec.OperationContext, i,
-				true, true,
-				func(ctx context.Context) graphql.Marshaler {
-					return ec._Query_orders(ctx, field)
-				})
+			field := field
+
+			innerFunc := func(ctx context.Context, fs *graphql.FieldSet) (res graphql.Marshaler) {
+				defer func() {
+					if r := recover(); r != nil {
+						ec.Error(ctx, ec.Recover(ctx, r))
+					}
+				}()
+				res = ec._Query_orders(ctx, field)
+				if res == graphql.Null {
+					atomic.AddUint32(&fs.Invalids, 1)
+				}
+				return res
+			}
+
+			rrm := func(ctx context.Context) graphql.Marshaler {
+				return ec.OperationContext.RootResolverMiddleware(ctx,
+					func(ctx context.Context) graphql.Marshaler { return innerFunc(ctx, out) })
+			}
+
+			out.Concurrently(i, func(ctx context.Context) graphql.Marshaler { return rrm(innerCtx) })
 		case "idempotencyStatus":
-			out.ResolveRootConcurrently(innerCtx, ec.OperationContext, i,
-				true, true,
-				func(ctx context.Context) graphql.Marshaler {
-					return ec._Query_idempotencyStatus(ctx, field)
-				})
+			field := field
+
+			innerFunc := func(ctx context.Context, fs *graphql.FieldSet) (res graphql.Marshaler) {
+				defer func() {
+					if r := recover(); r != nil {
+						ec.Error(ctx, ec.Recover(ctx, r))
+					}
+				}()
+				res = ec._Query_idempotencyStatus(ctx, field)
+				if res == graphql.Null {
+					atomic.AddUint32(&fs.Invalids, 1)
+				}
+				return res
+			}
+
+			rrm := func(ctx context.Context) graphql.Marshaler {
+				return ec.OperationContext.RootResolverMiddleware(ctx,
+					func(ctx context.Context) graphql.Marshaler { return innerFunc(ctx, out) })
+			}
+
+			out.Concurrently(i, func(ctx context.Context) graphql.Marshaler { return rrm(innerCtx) })
 		case "wallet":
-			out.ResolveRootConcurrently(innerCtx, ec.OperationContext, i,
-				true, true,
-				func(ctx context.Context) graphql.Marshaler {
-					return ec._Query_wallet(ctx, field)
-				})
+			field := field
+
+			innerFunc := func(ctx context.Context, fs *graphql.FieldSet) (res graphql.Marshaler) {
+				defer func() {
+					if r := recover(); r != nil {
+						ec.Error(ctx, ec.Recover(ctx, r))
+					}
+				}()
+				res = ec._Query_wallet(ctx, field)
+				if res == graphql.Null {
+					atomic.AddUint32(&fs.Invalids, 1)
+				}
+				return res
+			}
+
+			rrm := func(ctx context.Context) graphql.Marshaler {
+				return ec.OperationContext.RootResolverMiddleware(ctx,
+					func(ctx context.Context) graphql.Marshaler { return innerFunc(ctx, out) })
+			}
+
+			out.Concurrently(i, func(ctx context.Context) graphql.Marshaler { return rrm(innerCtx) })
 		case "keywords":
-			out.ResolveRootConcurrently(innerCtx, ec.OperationContext, i,
-				true, true,
-				func(ctx context.Context) graphql.Marshaler {
-					return ec._Query_keywords(ctx, field)
-				})
+			field := field
+
+			innerFunc := func(ctx context.Context, fs *graphql.FieldSet) (res graphql.Marshaler) {
+				defer func() {
+					if r := recover(); r != nil {
+						ec.Error(ctx, ec.Recover(ctx, r))
+					}
+				}()
+				res = ec._Query_keywords(ctx, field)
+				if res == graphql.Null {
+					atomic.AddUint32(&fs.Invalids, 1)
+				}
+				return res
+			}
+
+			rrm := func(ctx context.Context) graphql.Marshaler {
+				return ec.OperationContext.RootResolverMiddleware(ctx,
+					func(ctx context.Context) graphql.Marshaler { return innerFunc(ctx, out) })
+			}
+
+			out.Concurrently(i, func(ctx context.Context) graphql.Marshaler { return rrm(innerCtx) })
 		case "webhook":
-			out.ResolveRootConcurrently(innerCtx, ec.OperationContext, i,
-				true, false,
-				func(ctx context.Context) graphql.Marshaler {
-					return ec._Query_webhook(ctx, field)
-				})
+			field := field
+
+			innerFunc := func(ctx context.Context, fs *graphql.FieldSet) (res graphql.Marshaler) {
+				defer func() {
+					if r := recover(); r != nil {
+						ec.Error(ctx, ec.Recover(ctx, r))
+					}
+				}()
+				res = ec._Query_webhook(ctx, field)
+				if res == graphql.RequiredNull {
+					atomic.AddUint32(&fs.Invalids, 1)
+				}
+				return res
+			}
+
+			rrm := func(ctx context.Context) graphql.Marshaler {
+				return ec.OperationContext.RootResolverMiddleware(ctx,
+					func(ctx context.Context) graphql.Marshaler { return innerFunc(ctx, out) })
+			}
+
+			out.Concurrently(i, func(ctx context.Context) graphql.Marshaler { return rrm(innerCtx) })
 		case "__type":
 			out.Values[i] = ec.OperationContext.RootResolverMiddleware(innerCtx, func(ctx context.Context) (res graphql.Marshaler) {
 				return ec._Query___type(ctx, field)
@@ -7084,7 +7082,7 @@ func (ec *executionContext) _Query(ctx context.Context, sel ast.SelectionSet) gr
 			out.Values[i] = ec.OperationContext.RootResolverMiddleware(innerCtx, func(ctx context.Context) (res graphql.Marshaler) {
 				return ec._Query___schema(ctx, field)
 			})
-			if out.Values[i] == graphql.Null {
+			if out.Values[i] == graphql.RequiredNull {
 				atomic.AddUint32(&out.Invalids, 1)
 			}
 		default:
@@ -7096,9 +7094,15 @@ func (ec *executionContext) _Query(ctx context.Context, sel ast.SelectionSet) gr
 		return graphql.Null
 	}
 
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
+	atomic.AddInt32(&ec.Deferred, int32(min(len(deferred), math.MaxInt32)))
+
+	for label, dfs := range deferred {
+		ec.ProcessDeferredGroup(graphql.DeferredGroup{
+			Label:    label,
+			Path:     graphql.GetPath(ctx),
+			FieldSet: dfs,
+			Context:  ctx,
+		})
 	}
 
 	return out
@@ -7110,7 +7114,7 @@ func (ec *executionContext) _Shipment(ctx context.Context, sel ast.SelectionSet,
 	fields := graphql.CollectFields(ec.OperationContext, sel, shipmentImplementors)
 
 	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
+	deferred := make(map[string]*graphql.FieldSet)
 	for i, field := range fields {
 		switch field.Name {
 		case "__typename":
@@ -7149,9 +7153,15 @@ func (ec *executionContext) _Shipment(ctx context.Context, sel ast.SelectionSet,
 		return graphql.Null
 	}
 
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
+	atomic.AddInt32(&ec.Deferred, int32(min(len(deferred), math.MaxInt32)))
+
+	for label, dfs := range deferred {
+		ec.ProcessDeferredGroup(graphql.DeferredGroup{
+			Label:    label,
+			Path:     graphql.GetPath(ctx),
+			FieldSet: dfs,
+			Context:  ctx,
+		})
 	}
 
 	return out
@@ -7163,7 +7173,7 @@ func (ec *executionContext) _SmsMessage(ctx context.Context, sel ast.SelectionSe
 	fields := graphql.CollectFields(ec.OperationContext, sel, smsMessageImplementors)
 
 	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
+	deferred := make(map[string]*graphql.FieldSet)
 	for i, field := range fields {
 		switch field.Name {
 		case "__typename":
@@ -7202,9 +7212,15 @@ func (ec *executionContext) _SmsMessage(ctx context.Context, sel ast.SelectionSe
 		return graphql.Null
 	}
 
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
+	atomic.AddInt32(&ec.Deferred, int32(min(len(deferred), math.MaxInt32)))
+
+	for label, dfs := range deferred {
+		ec.ProcessDeferredGroup(graphql.DeferredGroup{
+			Label:    label,
+			Path:     graphql.GetPath(ctx),
+			FieldSet: dfs,
+			Context:  ctx,
+		})
 	}
 
 	return out
@@ -7216,7 +7232,7 @@ func (ec *executionContext) _Wallet(ctx context.Context, sel ast.SelectionSet, o
 	fields := graphql.CollectFields(ec.OperationContext, sel, walletImplementors)
 
 	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
+	deferred := make(map[string]*graphql.FieldSet)
 	for i, field := range fields {
 		switch field.Name {
 		case "__typename":
@@ -7252,11 +7268,41 @@ func (ec *executionContext) _Wallet(ctx context.Context, sel ast.SelectionSet, o
 				atomic.AddUint32(&out.Invalids, 1)
 			}
 		case "debits":
-			out.ResolveConcurrently(ec.OperationContext, &deferred, i,
-				true, true,
-				func(ctx context.Context) graphql.Marshaler {
-					return ec._Wallet_debits(ctx, field, obj)
+			field := field
+
+			innerFunc := func(ctx context.Context, fs *graphql.FieldSet) (res graphql.Marshaler) {
+				defer func() {
+					if r := recover(); r != nil {
+						ec.Error(ctx, ec.Recover(ctx, r))
+					}
+				}()
+				res = ec._Wallet_debits(ctx, field, obj)
+				if res == graphql.Null {
+					atomic.AddUint32(&fs.Invalids, 1)
+				}
+				return res
+			}
+
+			if field.Deferrable != nil {
+				dfs, ok := deferred[field.Deferrable.Label]
+				di := 0
+				if ok {
+					dfs.AddField(field)
+					di = len(dfs.Values) - 1
+				} else {
+					dfs = graphql.NewFieldSet([]graphql.CollectedField{field})
+					deferred[field.Deferrable.Label] = dfs
+				}
+				dfs.Concurrently(di, func(ctx context.Context) graphql.Marshaler {
+					return innerFunc(ctx, dfs)
 				})
+
+				// don't run the out.Concurrently() call below
+				out.Values[i] = graphql.Null
+				continue
+			}
+
+			out.Concurrently(i, func(ctx context.Context) graphql.Marshaler { return innerFunc(ctx, out) })
 		default:
 			panic("unknown field " + strconv.Quote(field.Name))
 		}
@@ -7266,9 +7312,15 @@ func (ec *executionContext) _Wallet(ctx context.Context, sel ast.SelectionSet, o
 		return graphql.Null
 	}
 
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
+	atomic.AddInt32(&ec.Deferred, int32(min(len(deferred), math.MaxInt32)))
+
+	for label, dfs := range deferred {
+		ec.ProcessDeferredGroup(graphql.DeferredGroup{
+			Label:    label,
+			Path:     graphql.GetPath(ctx),
+			FieldSet: dfs,
+			Context:  ctx,
+		})
 	}
 
 	return out
@@ -7280,7 +7332,7 @@ func (ec *executionContext) _WalletTopUp(ctx context.Context, sel ast.SelectionS
 	fields := graphql.CollectFields(ec.OperationContext, sel, walletTopUpImplementors)
 
 	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
+	deferred := make(map[string]*graphql.FieldSet)
 	for i, field := range fields {
 		switch field.Name {
 		case "__typename":
@@ -7324,9 +7376,15 @@ func (ec *executionContext) _WalletTopUp(ctx context.Context, sel ast.SelectionS
 		return graphql.Null
 	}
 
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
+	atomic.AddInt32(&ec.Deferred, int32(min(len(deferred), math.MaxInt32)))
+
+	for label, dfs := range deferred {
+		ec.ProcessDeferredGroup(graphql.DeferredGroup{
+			Label:    label,
+			Path:     graphql.GetPath(ctx),
+			FieldSet: dfs,
+			Context:  ctx,
+		})
 	}
 
 	return out
@@ -7338,7 +7396,7 @@ func (ec *executionContext) _Webhook(ctx context.Context, sel ast.SelectionSet, 
 	fields := graphql.CollectFields(ec.OperationContext, sel, webhookImplementors)
 
 	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
+	deferred := make(map[string]*graphql.FieldSet)
 	for i, field := range fields {
 		switch field.Name {
 		case "__typename":
@@ -7372,9 +7430,15 @@ func (ec *executionContext) _Webhook(ctx context.Context, sel ast.SelectionSet, 
 		return graphql.Null
 	}
 
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
+	atomic.AddInt32(&ec.Deferred, int32(min(len(deferred), math.MaxInt32)))
+
+	for label, dfs := range deferred {
+		ec.ProcessDeferredGroup(graphql.DeferredGroup{
+			Label:    label,
+			Path:     graphql.GetPath(ctx),
+			FieldSet: dfs,
+			Context:  ctx,
+		})
 	}
 
 	return out
@@ -7386,7 +7450,7 @@ func (ec *executionContext) ___Directive(ctx context.Context, sel ast.SelectionS
 	fields := graphql.CollectFields(ec.OperationContext, sel, __DirectiveImplementors)
 
 	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
+	deferred := make(map[string]*graphql.FieldSet)
 	for i, field := range fields {
 		switch field.Name {
 		case "__typename":
@@ -7425,9 +7489,15 @@ func (ec *executionContext) ___Directive(ctx context.Context, sel ast.SelectionS
 		return graphql.Null
 	}
 
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
+	atomic.AddInt32(&ec.Deferred, int32(min(len(deferred), math.MaxInt32)))
+
+	for label, dfs := range deferred {
+		ec.ProcessDeferredGroup(graphql.DeferredGroup{
+			Label:    label,
+			Path:     graphql.GetPath(ctx),
+			FieldSet: dfs,
+			Context:  ctx,
+		})
 	}
 
 	return out
@@ -7439,7 +7509,7 @@ func (ec *executionContext) ___EnumValue(ctx context.Context, sel ast.SelectionS
 	fields := graphql.CollectFields(ec.OperationContext, sel, __EnumValueImplementors)
 
 	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
+	deferred := make(map[string]*graphql.FieldSet)
 	for i, field := range fields {
 		switch field.Name {
 		case "__typename":
@@ -7473,9 +7543,15 @@ func (ec *executionContext) ___EnumValue(ctx context.Context, sel ast.SelectionS
 		return graphql.Null
 	}
 
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
+	atomic.AddInt32(&ec.Deferred, int32(min(len(deferred), math.MaxInt32)))
+
+	for label, dfs := range deferred {
+		ec.ProcessDeferredGroup(graphql.DeferredGroup{
+			Label:    label,
+			Path:     graphql.GetPath(ctx),
+			FieldSet: dfs,
+			Context:  ctx,
+		})
 	}
 
 	return out
@@ -7487,7 +7563,7 @@ func (ec *executionContext) ___Field(ctx context.Context, sel ast.SelectionSet, 
 	fields := graphql.CollectFields(ec.OperationContext, sel, __FieldImplementors)
 
 	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
+	deferred := make(map[string]*graphql.FieldSet)
 	for i, field := range fields {
 		switch field.Name {
 		case "__typename":
@@ -7531,9 +7607,15 @@ func (ec *executionContext) ___Field(ctx context.Context, sel ast.SelectionSet, 
 		return graphql.Null
 	}
 
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
+	atomic.AddInt32(&ec.Deferred, int32(min(len(deferred), math.MaxInt32)))
+
+	for label, dfs := range deferred {
+		ec.ProcessDeferredGroup(graphql.DeferredGroup{
+			Label:    label,
+			Path:     graphql.GetPath(ctx),
+			FieldSet: dfs,
+			Context:  ctx,
+		})
 	}
 
 	return out
@@ -7545,7 +7627,7 @@ func (ec *executionContext) ___InputValue(ctx context.Context, sel ast.Selection
 	fields := graphql.CollectFields(ec.OperationContext, sel, __InputValueImplementors)
 
 	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
+	deferred := make(map[string]*graphql.FieldSet)
 	for i, field := range fields {
 		switch field.Name {
 		case "__typename":
@@ -7589,9 +7671,15 @@ func (ec *executionContext) ___InputValue(ctx context.Context, sel ast.Selection
 		return graphql.Null
 	}
 
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
+	atomic.AddInt32(&ec.Deferred, int32(min(len(deferred), math.MaxInt32)))
+
+	for label, dfs := range deferred {
+		ec.ProcessDeferredGroup(graphql.DeferredGroup{
+			Label:    label,
+			Path:     graphql.GetPath(ctx),
+			FieldSet: dfs,
+			Context:  ctx,
+		})
 	}
 
 	return out
@@ -7603,7 +7691,7 @@ func (ec *executionContext) ___Schema(ctx context.Context, sel ast.SelectionSet,
 	fields := graphql.CollectFields(ec.OperationContext, sel, __SchemaImplementors)
 
 	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
+	deferred := make(map[string]*graphql.FieldSet)
 	for i, field := range fields {
 		switch field.Name {
 		case "__typename":
@@ -7647,9 +7735,15 @@ func (ec *executionContext) ___Schema(ctx context.Context, sel ast.SelectionSet,
 		return graphql.Null
 	}
 
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
+	atomic.AddInt32(&ec.Deferred, int32(min(len(deferred), math.MaxInt32)))
+
+	for label, dfs := range deferred {
+		ec.ProcessDeferredGroup(graphql.DeferredGroup{
+			Label:    label,
+			Path:     graphql.GetPath(ctx),
+			FieldSet: dfs,
+			Context:  ctx,
+		})
 	}
 
 	return out
@@ -7661,7 +7755,7 @@ func (ec *executionContext) ___Type(ctx context.Context, sel ast.SelectionSet, o
 	fields := graphql.CollectFields(ec.OperationContext, sel, __TypeImplementors)
 
 	out := graphql.NewFieldSet(fields)
-	deferred := graphql.NewDeferredGroup(ctx)
+	deferred := make(map[string]*graphql.FieldSet)
 	for i, field := range fields {
 		switch field.Name {
 		case "__typename":
@@ -7730,9 +7824,15 @@ func (ec *executionContext) ___Type(ctx context.Context, sel ast.SelectionSet, o
 		return graphql.Null
 	}
 
-	if n := len(deferred.Defers); n > 0 {
-		atomic.AddInt32(&ec.Deferred, int32(min(n, math.MaxInt32)))
-		ec.ProcessDeferredGroup(deferred)
+	atomic.AddInt32(&ec.Deferred, int32(min(len(deferred), math.MaxInt32)))
+
+	for label, dfs := range deferred {
+		ec.ProcessDeferredGroup(graphql.DeferredGroup{
+			Label:    label,
+			Path:     graphql.GetPath(ctx),
+			FieldSet: dfs,
+			Context:  ctx,
+		})
 	}
 
 	return out
@@ -7751,7 +7851,9 @@ func (ec *executionContext) marshalNBoolean2bool(ctx context.Context, sel ast.Se
 	_ = sel
 	res := graphql.MarshalBoolean(v)
 	if res == graphql.Null {
-		graphql.AddInvalidNullFromMarshaler(ctx, "Boolean!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 	}
 	return res
 }
@@ -7774,7 +7876,9 @@ func (ec *executionContext) marshalNCharge2ᚕᚖgithubᚗcomᚋgqlonce�
 
 func (ec *executionContext) marshalNCharge2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐPayment(ctx context.Context, sel ast.SelectionSet, v *shop.Payment) graphql.Marshaler {
 	if v == nil {
-		graphql.AddInvalidNullError(ctx, "Charge!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 		return graphql.Null
 	}
 	return ec._Charge(ctx, sel, v)
@@ -7789,7 +7893,9 @@ func (ec *executionContext) marshalNCurrencyCode2string(ctx context.Context, sel
 	_ = sel
 	res := scalar.MarshalCode(v)
 	if res == graphql.Null {
-		graphql.AddInvalidNullFromMarshaler(ctx, "CurrencyCode!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 	}
 	return res
 }
@@ -7803,7 +7909,9 @@ func (ec *executionContext) marshalNDateTime2timeᚐTime(ctx context.Context, se
 	_ = sel
 	res := graphql.MarshalTime(v)
 	if res == graphql.Null {
-		graphql.AddInvalidNullFromMarshaler(ctx, "DateTime!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 	}
 	return res
 }
@@ -7826,7 +7934,9 @@ func (ec *executionContext) marshalNDebit2ᚕᚖgithubᚗcomᚋgqlonce�
 
 func (ec *executionContext) marshalNDebit2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐDebit(ctx context.Context, sel ast.SelectionSet, v *shop.Debit) graphql.Marshaler {
 	if v == nil {
-		graphql.AddInvalidNullError(ctx, "Debit!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 		return graphql.Null
 	}
 	return ec._Debit(ctx, sel, v)
@@ -7834,7 +7944,9 @@ func (ec *executionContext) marshalNDebit2ᚖgithubᚗcomᚋgqlonceᚋgq
 
 func (ec *executionContext) marshalNDebitConnection2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐDebitPage(ctx context.Context, sel ast.SelectionSet, v *shop.DebitPage) graphql.Marshaler {
 	if v == nil {
-		graphql.AddInvalidNullError(ctx, "DebitConnection!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 		return graphql.Null
 	}
 	return ec._DebitConnection(ctx, sel, v)
@@ -7849,7 +7961,9 @@ func (ec *executionContext) marshalNDecimal2githubᚗcomᚋgqlonceᚋgql
 	_ = sel
 	res := scalar.MarshalDecimal(v)
 	if res == graphql.Null {
-		graphql.AddInvalidNullFromMarshaler(ctx, "Decimal!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 	}
 	return res
 }
@@ -7863,7 +7977,9 @@ func (ec *executionContext) marshalNID2string(ctx context.Context, sel ast.Selec
 	_ = sel
 	res := graphql.MarshalID(v)
 	if res == graphql.Null {
-		graphql.AddInvalidNullFromMarshaler(ctx, "ID!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 	}
 	return res
 }
@@ -7888,9 +8004,15 @@ func (ec *executionContext) marshalNIdempotencyState2githubᚗcomᚋseedᚑ17987
 	return v
 }
 
+func (ec *executionContext) marshalNIdempotencyStatus2githubᚗcomᚋgqlonceᚋgqlonceᚋgraphᚋmodelᚐIdempotencyStatus(ctx context.Context, sel ast.SelectionSet, v model.IdempotencyStatus) graphql.Marshaler {
+	return ec._IdempotencyStatus(ctx, sel, &v)
+}
+
 func (ec *executionContext) marshalNIdempotencyStatus2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋgraphᚋmodelᚐIdempotencyStatus(ctx context.Context, sel ast.SelectionSet, v *model.IdempotencyStatus) graphql.Marshaler {
 	if v == nil {
-		graphql.AddInvalidNullError(ctx, "IdempotencyStatus!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 		return graphql.Null
 	}
 	return ec._IdempotencyStatus(ctx, sel, v)
@@ -7905,9 +8027,15 @@ func (ec *executionContext) marshalNInt2int(ctx context.Context, sel ast.Selecti
 	_ = sel
 	res := graphql.MarshalInt(v)
 	if res == graphql.Null {
-		graphql.AddInvalidNullFromMarshaler(ctx, "Int!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 	}
 	return res
+}
+
+func (ec *executionContext) marshalNKeyword2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐKeyword(ctx context.Context, sel ast.SelectionSet, v shop.Keyword) graphql.Marshaler {
+	return ec._Keyword(ctx, sel, &v)
 }
 
 func (ec *executionContext) marshalNKeyword2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐKeywordᚄ(ctx context.Context, sel ast.SelectionSet, v []*shop.Keyword) graphql.Marshaler {
@@ -7928,7 +8056,9 @@ func (ec *executionContext) marshalNKeyword2ᚕᚖgithubᚗcomᚋgqlonce
 
 func (ec *executionContext) marshalNKeyword2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐKeyword(ctx context.Context, sel ast.SelectionSet, v *shop.Keyword) graphql.Marshaler {
 	if v == nil {
-		graphql.AddInvalidNullError(ctx, "Keyword!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 		return graphql.Null
 	}
 	return ec._Keyword(ctx, sel, v)
@@ -7937,6 +8067,10 @@ func (ec *executionContext) marshalNKeyword2ᚖgithubᚗcomᚋgqlonceᚋ
 func (ec *executionContext) unmarshalNKeywordUpsertInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐKeyword(ctx context.Context, v any) (shop.Keyword, error) {
 	res, err := ec.unmarshalInputKeywordUpsertInput(ctx, v)
 	return res, graphql.ErrorOnPath(ctx, err)
+}
+
+func (ec *executionContext) marshalNOrder2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrder(ctx context.Context, sel ast.SelectionSet, v shop.Order) graphql.Marshaler {
+	return ec._Order(ctx, sel, &v)
 }
 
 func (ec *executionContext) marshalNOrder2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrderᚄ(ctx context.Context, sel ast.SelectionSet, v []*shop.Order) graphql.Marshaler {
@@ -7957,7 +8091,9 @@ func (ec *executionContext) marshalNOrder2ᚕᚖgithubᚗcomᚋgqlonce�
 
 func (ec *executionContext) marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrder(ctx context.Context, sel ast.SelectionSet, v *shop.Order) graphql.Marshaler {
 	if v == nil {
-		graphql.AddInvalidNullError(ctx, "Order!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 		return graphql.Null
 	}
 	return ec._Order(ctx, sel, v)
@@ -7968,9 +8104,15 @@ func (ec *executionContext) unmarshalNOrderBillingRetryInput2githubᚗcomᚋseed
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
+func (ec *executionContext) marshalNOrderConnection2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrderPage(ctx context.Context, sel ast.SelectionSet, v shop.OrderPage) graphql.Marshaler {
+	return ec._OrderConnection(ctx, sel, &v)
+}
+
 func (ec *executionContext) marshalNOrderConnection2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrderPage(ctx context.Context, sel ast.SelectionSet, v *shop.OrderPage) graphql.Marshaler {
 	if v == nil {
-		graphql.AddInvalidNullError(ctx, "OrderConnection!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 		return graphql.Null
 	}
 	return ec._OrderConnection(ctx, sel, v)
@@ -7984,6 +8126,10 @@ func (ec *executionContext) unmarshalNOrderCreateInput2githubᚗcomᚋseedᚑ179
 func (ec *executionContext) unmarshalNOrderReceiptSendInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐReceiptInput(ctx context.Context, v any) (shop.ReceiptInput, error) {
 	res, err := ec.unmarshalInputOrderReceiptSendInput(ctx, v)
 	return res, graphql.ErrorOnPath(ctx, err)
+}
+
+func (ec *executionContext) marshalNOrderRefund2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐRefund(ctx context.Context, sel ast.SelectionSet, v shop.Refund) graphql.Marshaler {
+	return ec._OrderRefund(ctx, sel, &v)
 }
 
 func (ec *executionContext) marshalNOrderRefund2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐRefundᚄ(ctx context.Context, sel ast.SelectionSet, v []*shop.Refund) graphql.Marshaler {
@@ -8004,7 +8150,9 @@ func (ec *executionContext) marshalNOrderRefund2ᚕᚖgithubᚗcomᚋseedᚑ1798
 
 func (ec *executionContext) marshalNOrderRefund2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐRefund(ctx context.Context, sel ast.SelectionSet, v *shop.Refund) graphql.Marshaler {
 	if v == nil {
-		graphql.AddInvalidNullError(ctx, "OrderRefund!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 		return graphql.Null
 	}
 	return ec._OrderRefund(ctx, sel, v)
@@ -8030,7 +8178,9 @@ func (ec *executionContext) marshalNOrderStatus2githubᚗcomᚋgqlonce�
 	_ = sel
 	res := graphql.MarshalString(string(v))
 	if res == graphql.Null {
-		graphql.AddInvalidNullFromMarshaler(ctx, "OrderStatus!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 	}
 	return res
 }
@@ -8053,7 +8203,9 @@ func (ec *executionContext) marshalNPaymentMethod2string(ctx context.Context, se
 	_ = sel
 	res := scalar.MarshalCode(v)
 	if res == graphql.Null {
-		graphql.AddInvalidNullFromMarshaler(ctx, "PaymentMethod!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 	}
 	return res
 }
@@ -8068,7 +8220,9 @@ func (ec *executionContext) marshalNPaymentStatus2githubᚗcomᚋgqlonce
 	_ = sel
 	res := graphql.MarshalString(string(v))
 	if res == graphql.Null {
-		graphql.AddInvalidNullFromMarshaler(ctx, "PaymentStatus!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 	}
 	return res
 }
@@ -8082,9 +8236,15 @@ func (ec *executionContext) marshalNServiceLevel2string(ctx context.Context, sel
 	_ = sel
 	res := scalar.MarshalCode(v)
 	if res == graphql.Null {
-		graphql.AddInvalidNullFromMarshaler(ctx, "ServiceLevel!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 	}
 	return res
+}
+
+func (ec *executionContext) marshalNShipment2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐShipment(ctx context.Context, sel ast.SelectionSet, v shop.Shipment) graphql.Marshaler {
+	return ec._Shipment(ctx, sel, &v)
 }
 
 func (ec *executionContext) marshalNShipment2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐShipmentᚄ(ctx context.Context, sel ast.SelectionSet, v []*shop.Shipment) graphql.Marshaler {
@@ -8105,7 +8265,9 @@ func (ec *executionContext) marshalNShipment2ᚕᚖgithubᚗcomᚋseedᚑ179876f
 
 func (ec *executionContext) marshalNShipment2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐShipment(ctx context.Context, sel ast.SelectionSet, v *shop.Shipment) graphql.Marshaler {
 	if v == nil {
-		graphql.AddInvalidNullError(ctx, "Shipment!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 		return graphql.Null
 	}
 	return ec._Shipment(ctx, sel, v)
@@ -8116,9 +8278,15 @@ func (ec *executionContext) unmarshalNShipmentCreateInput2githubᚗcomᚋseedᚑ
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
+func (ec *executionContext) marshalNSmsMessage2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐSMS(ctx context.Context, sel ast.SelectionSet, v shop.SMS) graphql.Marshaler {
+	return ec._SmsMessage(ctx, sel, &v)
+}
+
 func (ec *executionContext) marshalNSmsMessage2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐSMS(ctx context.Context, sel ast.SelectionSet, v *shop.SMS) graphql.Marshaler {
 	if v == nil {
-		graphql.AddInvalidNullError(ctx, "SmsMessage!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 		return graphql.Null
 	}
 	return ec._SmsMessage(ctx, sel, v)
@@ -8139,7 +8307,9 @@ func (ec *executionContext) marshalNSmsStatus2githubᚗcomᚋgqlonceᚋg
 	_ = sel
 	res := graphql.MarshalString(string(v))
 	if res == graphql.Null {
-		graphql.AddInvalidNullFromMarshaler(ctx, "SmsStatus!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 	}
 	return res
 }
@@ -8153,7 +8323,9 @@ func (ec *executionContext) marshalNString2string(ctx context.Context, sel ast.S
 	_ = sel
 	res := graphql.MarshalString(v)
 	if res == graphql.Null {
-		graphql.AddInvalidNullFromMarshaler(ctx, "String!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 	}
 	return res
 }
@@ -8165,28 +8337,44 @@ func (ec *executionContext) unmarshalNString2ᚖstring(ctx context.Context, v an
 
 func (ec *executionContext) marshalNString2ᚖstring(ctx context.Context, sel ast.SelectionSet, v *string) graphql.Marshaler {
 	if v == nil {
-		graphql.AddInvalidNullError(ctx, "String!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 		return graphql.Null
 	}
 	_ = sel
 	res := graphql.MarshalString(*v)
 	if res == graphql.Null {
-		graphql.AddInvalidNullFromMarshaler(ctx, "String!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 	}
 	return res
 }
 
+func (ec *executionContext) marshalNWallet2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐWallet(ctx context.Context, sel ast.SelectionSet, v shop.Wallet) graphql.Marshaler {
+	return ec._Wallet(ctx, sel, &v)
+}
+
 func (ec *executionContext) marshalNWallet2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐWallet(ctx context.Context, sel ast.SelectionSet, v *shop.Wallet) graphql.Marshaler {
 	if v == nil {
-		graphql.AddInvalidNullError(ctx, "Wallet!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 		return graphql.Null
 	}
 	return ec._Wallet(ctx, sel, v)
 }
 
+func (ec *executionContext) marshalNWalletTopUp2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐTopUp(ctx context.Context, sel ast.SelectionSet, v shop.TopUp) graphql.Marshaler {
+	return ec._WalletTopUp(ctx, sel, &v)
+}
+
 func (ec *executionContext) marshalNWalletTopUp2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐTopUp(ctx context.Context, sel ast.SelectionSet, v *shop.TopUp) graphql.Marshaler {
 	if v == nil {
-		graphql.AddInvalidNullError(ctx, "WalletTopUp!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 		return graphql.Null
 	}
 	return ec._WalletTopUp(ctx, sel, v)
@@ -8197,9 +8385,15 @@ func (ec *executionContext) unmarshalNWalletTopUpInput2githubᚗcomᚋseedᚑ179
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
+func (ec *executionContext) marshalNWebhook2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐWebhook(ctx context.Context, sel ast.SelectionSet, v shop.Webhook) graphql.Marshaler {
+	return ec._Webhook(ctx, sel, &v)
+}
+
 func (ec *executionContext) marshalNWebhook2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐWebhook(ctx context.Context, sel ast.SelectionSet, v *shop.Webhook) graphql.Marshaler {
 	if v == nil {
-		graphql.AddInvalidNullError(ctx, "Webhook!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 		return graphql.Null
 	}
 	return ec._Webhook(ctx, sel, v)
@@ -8244,13 +8438,16 @@ func (ec *executionContext) marshalN__DirectiveLocation2string(ctx context.Conte
 	_ = sel
 	res := graphql.MarshalString(v)
 	if res == graphql.Null {
-		graphql.AddInvalidNullFromMarshaler(ctx, "__DirectiveLocation!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 	}
 	return res
 }
 
 func (ec *executionContext) unmarshalN__DirectiveLocation2ᚕstringᚄ(ctx context.Context, v any) ([]string, error) {
-	vSlice := graphql.CoerceList(v)
+	var vSlice []any
+	vSlice = graphql.CoerceList(v)
 	var err error
 	res := make([]string, len(vSlice))
 	for i := range vSlice {
@@ -8307,14 +8504,6 @@ func (ec *executionContext) marshalN__InputValue2ᚕgithubᚗcomᚋ99designsᚋg
 	return ret
 }
 
-func (ec *executionContext) marshalN__Schema2ᚖgithubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚋintrospectionᚐSchema(ctx context.Context, sel ast.SelectionSet, v *introspection.Schema) graphql.Marshaler {
-	if v == nil {
-		graphql.AddInvalidNullError(ctx, "__Schema!")
-		return graphql.Null
-	}
-	return ec.___Schema(ctx, sel, v)
-}
-
 func (ec *executionContext) marshalN__Type2githubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚋintrospectionᚐType(ctx context.Context, sel ast.SelectionSet, v introspection.Type) graphql.Marshaler {
 	return ec.___Type(ctx, sel, &v)
 }
@@ -8337,7 +8526,9 @@ func (ec *executionContext) marshalN__Type2ᚕgithubᚗcomᚋ99designsᚋgqlgen�
 
 func (ec *executionContext) marshalN__Type2ᚖgithubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚋintrospectionᚐType(ctx context.Context, sel ast.SelectionSet, v *introspection.Type) graphql.Marshaler {
 	if v == nil {
-		graphql.AddInvalidNullError(ctx, "__Type!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 		return graphql.Null
 	}
 	return ec.___Type(ctx, sel, v)
@@ -8352,7 +8543,9 @@ func (ec *executionContext) marshalN__TypeKind2string(ctx context.Context, sel a
 	_ = sel
 	res := graphql.MarshalString(v)
 	if res == graphql.Null {
-		graphql.AddInvalidNullFromMarshaler(ctx, "__TypeKind!")
+		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
+			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
+		}
 	}
 	return res
 }
@@ -8416,7 +8609,8 @@ func (ec *executionContext) unmarshalOString2ᚕstringᚄ(ctx context.Context, v
 	if v == nil {
 		return nil, nil
 	}
-	vSlice := graphql.CoerceList(v)
+	var vSlice []any
+	vSlice = graphql.CoerceList(v)
 	var err error
 	res := make([]string, len(vSlice))
 	for i := range vSlice {
@@ -8527,6 +8721,13 @@ func (ec *executionContext) marshalO__InputValue2ᚕgithubᚗcomᚋ99designsᚋg
 	}
 
 	return ret
+}
+
+func (ec *executionContext) marshalO__Schema2ᚖgithubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚋintrospectionᚐSchema(ctx context.Context, sel ast.SelectionSet, v *introspection.Schema) graphql.Marshaler {
+	if v == nil {
+		return graphql.Null
+	}
+	return ec.___Schema(ctx, sel, v)
 }
 
 func (ec *executionContext) marshalO__Type2ᚕgithubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚋintrospectionᚐTypeᚄ(ctx context.Context, sel ast.SelectionSet, v []introspection.Type) graphql.Marshaler {

@@ -61,10 +61,7 @@ func GraphQL(schema graphql.ExecutableSchema, g *guard.Guard, opts ...GraphQLOpt
 	code.setDirective(directives.Idempotent, idempotent)
 	code.setDirective(directives.NaturallyIdempotent, func(ctx context.Context, next graphql.Resolver) (any, error) { return next(ctx) })
 	s.ExecutableSchema, s.hasher = code.ExecutableSchema, canon.New(code.Schema())
-	if events, ok := code.ExecutableSchema.(graphql.ExecutableSchemaWithEventContext); ok {
-		return eventSchema{s, events}, nil
-	}
-	return s, nil
+	return s.withEvents()
 }
 
 type guardedSchema struct {
@@ -151,16 +148,4 @@ func onlyReads(root string) func(context.Context) bool {
 		field := graphql.GetFieldContext(ctx)
 		return field != nil && field.Object != root && field.Field.Field != nil && len(field.Field.Definition.Arguments) == 0
 	}
-}
-
-// eventSchema keeps the optional interface of a schema that uses @subscriptionContext.
-type eventSchema struct {
-	*guardedSchema
-	events graphql.ExecutableSchemaWithEventContext
-}
-
-var _ graphql.ExecutableSchemaWithEventContext = eventSchema{}
-
-func (s eventSchema) ExecWithEventContext(ctx context.Context) graphql.ResponseHandlerWithContext {
-	return s.events.ExecWithEventContext(ctx)
 }

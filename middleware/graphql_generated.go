@@ -28,7 +28,7 @@ func copyGenerated(schema graphql.ExecutableSchema) (generated, error) {
 	}
 	if !ok {
 		return generated{}, fmt.Errorf("a %T is not what NewExecutableSchema returns: pass that value itself, "+
-			"wrap the result if you need to, and generate it with gqlgen v0.17.98 or later", schema)
+			"wrap the result if you need to, and generate it with gqlgen v0.17.91 or later", schema)
 	}
 	return generated{schema, state.Elem()}.copy(), nil
 }

@@ -4,6 +4,8 @@ package middleware
 import (
 	"strings"
 	"time"
+
+	"github.com/99designs/gqlgen/graphql"
 )
 
 // settings are those of either adapter. The option types decide which adapter takes which.
@@ -13,6 +15,7 @@ type settings struct {
 	safeToSkip    []string
 	allowUnmarked bool
 	ignoreHeader  bool
+	keepEvents    func(*guardedSchema) graphql.ExecutableSchema
 
 	operation             string
 	retention             time.Duration

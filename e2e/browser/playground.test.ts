@@ -48,6 +48,17 @@ test("a token typed into the editor replaces the link's", async (t) => {
   }
 });
 
+test("without its files, the page says so and shows the curl command", async (t) => {
+  const browser = await launch();
+  t.after(() => browser.close());
+  const page = await browser.newPage();
+  const { origin } = new URL(link);
+  await page.route((url) => url.origin !== origin, (route) => route.abort());
+  await page.goto(link);
+  await page.getByRole("heading", { name: "files have not loaded" }).waitFor();
+  assert.ok((await page.locator("pre").innerText()).includes(`curl -s ${origin}/query`));
+});
+
 /** Presses the button, waits for the response pane to show `text`, and returns what the pane shows. */
 async function runExample(page: Page, text: string): Promise<Answer> {
   await page.getByRole("button", { name: /^Execute query/ }).click();

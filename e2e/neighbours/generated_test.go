@@ -9,6 +9,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gqlonce/gqlonce/e2e/neighbours/shop"
+	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/middleware"
+	"github.com/gqlonce/gqlonce/store/memstore"
 )
 
 func TestAnotherInstanceReplaysAnAnswerFromEitherLayout(t *testing.T) {
@@ -71,5 +74,10 @@ func TestASubscriptionsEventsKeepTheirOwnContexts(t *testing.T) {
 		event := a.serve().with("Accept", "text/event-stream").send(`subscription { orderPlaced { id } }`)
 		requireData(t, `{"orderPlaced":{"id":"7"}}`, event)
 		require.Contains(t, event.body, `"origin":"warehouse"`)
+
+		g, err := guard.New(guard.Config{Store: memstore.New(), Scope: shop.Scope})
+		require.NoError(t, err)
+		_, err = middleware.GraphQL(a.generated(&a.Resolver), g)
+		require.ErrorContains(t, err, "pass middleware.WithEventContext[graphql.ResponseHandlerWithContext]()")
 	})
 }

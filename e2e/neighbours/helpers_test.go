@@ -77,6 +77,8 @@ func (a *app) records() (*redisstore.Store, error) {
 	return redisstore.New(a.t.Context(), a.redis.Client(), redisstore.WithLogger(zerolog.Nop()))
 }
 
+var withEvents = middleware.WithEventContext[graphql.ResponseHandlerWithContext]()
+
 // serve starts an instance that shares only Redis and the database with the others.
 func (a *app) serve() instance {
 	records, err := a.records()
@@ -84,7 +86,7 @@ func (a *app) serve() instance {
 	resolver := a.Resolver
 	resolver.Guard, err = guard.New(guard.Config{Store: records, Scope: shop.Scope, Logger: new(zerolog.Nop())})
 	require.NoError(a.t, err)
-	schema, err := middleware.GraphQL(a.generated(&resolver), resolver.Guard, a.options...)
+	schema, err := middleware.GraphQL(a.generated(&resolver), resolver.Guard, append(a.options, withEvents)...)
 	require.NoError(a.t, err)
 
 	srv := newServer(schema)

@@ -84,7 +84,7 @@ func (e *IdempotencyRecovery) UnmarshalGQL(v any) error {
 }
 
 func (e IdempotencyRecovery) MarshalGQL(w io.Writer) {
-	_, _ = fmt.Fprint(w, strconv.Quote(e.String()))
+	fmt.Fprint(w, strconv.Quote(e.String()))
 }
 
 func (e *IdempotencyRecovery) UnmarshalJSON(b []byte) error {
@@ -153,7 +153,7 @@ func (e *IdempotencyState) UnmarshalGQL(v any) error {
 }
 
 func (e IdempotencyState) MarshalGQL(w io.Writer) {
-	_, _ = fmt.Fprint(w, strconv.Quote(e.String()))
+	fmt.Fprint(w, strconv.Quote(e.String()))
 }
 
 func (e *IdempotencyState) UnmarshalJSON(b []byte) error {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/vektah/gqlparser/v2/ast"
 	"github.com/vektah/gqlparser/v2/formatter"
+	"github.com/vektah/gqlparser/v2/parser"
 	"github.com/vektah/gqlparser/v2/validator"
 
 	"github.com/gqlonce/gqlonce/directives"
@@ -51,7 +52,8 @@ func public(schema *ast.Schema) *ast.SchemaDocument {
 			roots.OperationTypes = append(roots.OperationTypes, &ast.OperationTypeDefinition{Operation: operation, Type: root.Name})
 		}
 	}
-	document, prelude := &ast.SchemaDocument{Schema: ast.SchemaDefinitionList{roots}}, validator.PreludeDocument()
+	document := &ast.SchemaDocument{Schema: ast.SchemaDefinitionList{roots}}
+	prelude, _ := parser.ParseSchema(validator.Prelude) // It is gqlparser's own, and always parses.
 	for _, name := range slices.Sorted(maps.Keys(schema.Directives)) {
 		if directive := schema.Directives[name]; prelude.Directives.ForName(name) == nil {
 			hideOnArguments(directive.Arguments)

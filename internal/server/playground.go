@@ -1,33 +1,38 @@
 package server
 
 import (
+	_ "embed"
 	"encoding/json"
+	"html/template"
 	"net/http"
-
-	"github.com/99designs/gqlgen/graphql/playground"
 )
+
+//go:embed playground.html
+var playgroundHTML string
+
+var playgroundPage = template.Must(template.New("playground").Parse(playgroundHTML))
 
 // servePlayground serves GraphiQL, which takes its query and headers from the link.
 func servePlayground(w http.ResponseWriter, r *http.Request) {
 	// The page and its address may hold a token, and its scripts come from a CDN.
 	w.Header().Set("Referrer-Policy", "no-referrer")
 	w.Header().Set("Cache-Control", "no-store")
-	playground.Handler("gqlonce storefront", "/query",
-		playground.WithGraphiqlPersistStateInURL(true),
-		playground.WithGraphiqlFetcherHeaders(fallbackHeaders(r.URL.Query().Get("headers"))),
-	)(w, r)
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	link := r.URL.Query()
+	_ = playgroundPage.Execute(w, struct {
+		Host, Query, Headers string
+		// GraphiQL fetches the schema before it reads its header editor, so the link's token is repeated here.
+		// This is the header that tokenIn reads last, so a token typed into the editor wins.
+		Fallback map[string]string
+	}{r.Host, link.Get("query"), link.Get("headers"), map[string]string{zonosTokenHeader: linkedToken(link.Get("headers"))}})
 }
 
-// fallbackHeaders repeats the link's token, because GraphiQL fetches the schema before it reads its header editor.
-// It uses the header that tokenIn reads last, so a token typed into the editor wins.
-func fallbackHeaders(linked string) map[string]string {
+func linkedToken(headers string) string {
 	var values map[string]string
-	if json.Unmarshal([]byte(linked), &values) != nil {
-		return nil
-	}
+	_ = json.Unmarshal([]byte(headers), &values) // A link without them has no token.
 	header := http.Header{}
 	for name, value := range values {
 		header.Set(name, value)
 	}
-	return map[string]string{zonosTokenHeader: tokenIn(header)}
+	return tokenIn(header)
 }

@@ -66,7 +66,7 @@ func (e *IdempotencyRecovery) UnmarshalGQL(v any) error {
 }
 
 func (e IdempotencyRecovery) MarshalGQL(w io.Writer) {
-	_, _ = fmt.Fprint(w, strconv.Quote(e.String()))
+	fmt.Fprint(w, strconv.Quote(e.String()))
 }
 
 func (e *IdempotencyRecovery) UnmarshalJSON(b []byte) error {
