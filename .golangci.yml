@@ -108,12 +108,12 @@ linters:
           allow: [github.com/gqlonce/gqlonce/client, github.com/gqlonce/gqlonce/internal/dated, github.com/gqlonce/gqlonce/internal/sqldb]
           deny: *upward
         shop:
-          files: ["**/internal/shop/**", "!$test"]
+          files: ["**/internal/storefront/shop/**", "!$test"]
           list-mode: lax
           deny:
             - { pkg: github.com/gqlonce/gqlonce/graph, desc: imports point down }
             - { pkg: github.com/gqlonce/gqlonce/internal/cli, desc: imports point down }
-            - { pkg: github.com/gqlonce/gqlonce/internal/server, desc: imports point down }
+            - { pkg: github.com/gqlonce/gqlonce/internal/storefront/server, desc: imports point down }
   exclusions:
     generated: strict
     presets: [std-error-handling]

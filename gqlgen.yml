@@ -18,7 +18,7 @@ resolver:
 skip_mod_tidy: true
 
 autobind:
-  - github.com/gqlonce/gqlonce/internal/shop
+  - github.com/gqlonce/gqlonce/internal/storefront/shop
 
 models:
   Decimal: { model: github.com/gqlonce/gqlonce/graph/scalar.Decimal }
@@ -26,18 +26,18 @@ models:
   CurrencyCode: { model: github.com/gqlonce/gqlonce/graph/scalar.Code }
   PaymentMethod: { model: github.com/gqlonce/gqlonce/graph/scalar.Code }
   ServiceLevel: { model: github.com/gqlonce/gqlonce/graph/scalar.Code }
-  Charge: { model: github.com/gqlonce/gqlonce/internal/shop.Payment }
-  OrderConnection: { model: github.com/gqlonce/gqlonce/internal/shop.OrderPage }
-  OrderRefund: { model: github.com/gqlonce/gqlonce/internal/shop.Refund }
-  OrderCreateInput: { model: github.com/gqlonce/gqlonce/internal/shop.OrderInput }
-  OrderUpsertInput: { model: github.com/gqlonce/gqlonce/internal/shop.OrderInput }
-  OrderRefundCreateInput: { model: github.com/gqlonce/gqlonce/internal/shop.RefundInput }
-  OrderReceiptSendInput: { model: github.com/gqlonce/gqlonce/internal/shop.ReceiptInput }
-  ShipmentCreateInput: { model: github.com/gqlonce/gqlonce/internal/shop.ShipmentInput }
-  SmsMessage: { model: github.com/gqlonce/gqlonce/internal/shop.SMS }
-  SmsSendInput: { model: github.com/gqlonce/gqlonce/internal/shop.SMSInput }
-  SmsStatus: { model: github.com/gqlonce/gqlonce/internal/shop.SMSStatus }
-  DebitConnection: { model: github.com/gqlonce/gqlonce/internal/shop.DebitPage }
-  KeywordUpsertInput: { model: github.com/gqlonce/gqlonce/internal/shop.Keyword }
-  WalletTopUp: { model: github.com/gqlonce/gqlonce/internal/shop.TopUp }
-  WalletTopUpInput: { model: github.com/gqlonce/gqlonce/internal/shop.TopUpInput }
+  Charge: { model: github.com/gqlonce/gqlonce/internal/storefront/shop.Payment }
+  OrderConnection: { model: github.com/gqlonce/gqlonce/internal/storefront/shop.OrderPage }
+  OrderRefund: { model: github.com/gqlonce/gqlonce/internal/storefront/shop.Refund }
+  OrderCreateInput: { model: github.com/gqlonce/gqlonce/internal/storefront/shop.OrderInput }
+  OrderUpsertInput: { model: github.com/gqlonce/gqlonce/internal/storefront/shop.OrderInput }
+  OrderRefundCreateInput: { model: github.com/gqlonce/gqlonce/internal/storefront/shop.RefundInput }
+  OrderReceiptSendInput: { model: github.com/gqlonce/gqlonce/internal/storefront/shop.ReceiptInput }
+  ShipmentCreateInput: { model: github.com/gqlonce/gqlonce/internal/storefront/shop.ShipmentInput }
+  SmsMessage: { model: github.com/gqlonce/gqlonce/internal/storefront/shop.SMS }
+  SmsSendInput: { model: github.com/gqlonce/gqlonce/internal/storefront/shop.SMSInput }
+  SmsStatus: { model: github.com/gqlonce/gqlonce/internal/storefront/shop.SMSStatus }
+  DebitConnection: { model: github.com/gqlonce/gqlonce/internal/storefront/shop.DebitPage }
+  KeywordUpsertInput: { model: github.com/gqlonce/gqlonce/internal/storefront/shop.Keyword }
+  WalletTopUp: { model: github.com/gqlonce/gqlonce/internal/storefront/shop.TopUp }
+  WalletTopUpInput: { model: github.com/gqlonce/gqlonce/internal/storefront/shop.TopUpInput }

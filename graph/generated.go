@@ -17,7 +17,7 @@ import (
 	"github.com/99designs/gqlgen/graphql/introspection"
 	"github.com/gqlonce/gqlonce/graph/model"
 	"github.com/gqlonce/gqlonce/graph/scalar"
-	"github.com/gqlonce/gqlonce/internal/shop"
+	"github.com/gqlonce/gqlonce/internal/storefront/shop"
 	gqlparser "github.com/vektah/gqlparser/v2"
 	"github.com/vektah/gqlparser/v2/ast"
 )

@@ -9,7 +9,7 @@ import (
 	"context"
 
 	"github.com/gqlonce/gqlonce/graph/model"
-	"github.com/gqlonce/gqlonce/internal/shop"
+	"github.com/gqlonce/gqlonce/internal/storefront/shop"
 )
 
 // WalletTopUp is the resolver for the walletTopUp field.

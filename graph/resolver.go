@@ -9,8 +9,8 @@ import (
 	"github.com/99designs/gqlgen/graphql"
 
 	"github.com/gqlonce/gqlonce/guard"
-	"github.com/gqlonce/gqlonce/internal/egress"
-	"github.com/gqlonce/gqlonce/internal/shop"
+	"github.com/gqlonce/gqlonce/internal/storefront/egress"
+	"github.com/gqlonce/gqlonce/internal/storefront/shop"
 )
 
 // Resolver holds what the resolvers call.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/gqlonce/gqlonce/graph/model"
-	"github.com/gqlonce/gqlonce/internal/shop"
+	"github.com/gqlonce/gqlonce/internal/storefront/shop"
 )
 
 // OrderCreate is the resolver for the orderCreate field.

@@ -11,7 +11,7 @@ import (
 	"github.com/vektah/gqlparser/v2/ast"
 	"github.com/vektah/gqlparser/v2/validator/core"
 
-	"github.com/gqlonce/gqlonce/internal/shop"
+	"github.com/gqlonce/gqlonce/internal/storefront/shop"
 )
 
 // MarshalDecimal writes a string, which no client will round.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/gqlonce/gqlonce/internal/shop/sandbox"
+	"github.com/gqlonce/gqlonce/internal/storefront/shop/sandbox"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 
 	"github.com/gqlonce/gqlonce/internal/testserver"
 
-	"github.com/gqlonce/gqlonce/internal/shop/sandbox"
+	"github.com/gqlonce/gqlonce/internal/storefront/shop/sandbox"
 )
 
 func TestPlaygroundExampleRunsOnceAcrossARestart(t *testing.T) {

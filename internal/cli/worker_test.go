@@ -19,9 +19,9 @@ import (
 
 	"github.com/gqlonce/gqlonce/inbound"
 	"github.com/gqlonce/gqlonce/internal/database"
-	assembly "github.com/gqlonce/gqlonce/internal/server"
-	"github.com/gqlonce/gqlonce/internal/shop"
-	"github.com/gqlonce/gqlonce/internal/shop/sandbox"
+	assembly "github.com/gqlonce/gqlonce/internal/storefront/server"
+	"github.com/gqlonce/gqlonce/internal/storefront/shop"
+	"github.com/gqlonce/gqlonce/internal/storefront/shop/sandbox"
 	"github.com/gqlonce/gqlonce/internal/testserver"
 )
 

@@ -1,0 +1,153 @@
+package tsclients_test
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/gqlonce/gqlonce/internal/testserver"
+	"github.com/gqlonce/gqlonce/test/e2e/harness"
+)
+
+func TestEachOrderIsPlacedAndAnsweredOnceThroughLostReplies(t *testing.T) {
+	forEachLibrary(t, func(t *testing.T, library string) {
+		p := newPage(t, library)
+		proxy := harness.NewLossyProxy(t, p.shop.URL, 0.3, 1)
+		p.URL, p.Carts = proxy.URL+"/query", 500
+
+		ids := map[string]bool{}
+		for _, o := range p.load(nil) {
+			require.Equal(t, "PAID", o.Result.Status, "%+v", o)
+			ids[o.Result.ID] = true
+		}
+		require.Len(t, ids, 500)
+		p.requireOrders(500)
+		require.InDelta(t, 0.3, float64(proxy.Dropped())/float64(proxy.Requests()), 0.05)
+		t.Logf("%d requests, %d replies dropped", proxy.Requests(), proxy.Dropped())
+	})
+}
+
+func TestReloadKeepsTheKeyAndAnEditCannotTakeOrReplaceIt(t *testing.T) {
+	forEachLibrary(t, func(t *testing.T, library string) {
+		p := newPage(t, library)
+		require.Empty(t, p.load(func(e *exchange) {
+			if e.drop = e.hasOrder(); e.drop {
+				p.leave()
+			}
+		}))
+		p.requireOrders(1)
+
+		p.Input["grandTotal"] = "25.00"
+		require.Equal(t, "input-changed", p.load(nil)[0].State)
+		require.Empty(t, p.seen)
+
+		p.Input["grandTotal"] = "19.99"
+		require.Equal(t, "done", p.load(nil)[0].State)
+		require.Equal(t, 1, p.saw(`"replayed":true`))
+		p.requireOrders(1)
+
+		require.Equal(t, "done", p.load(nil)[0].State)
+		p.requireOrders(2)
+	})
+}
+
+func TestUnavailableStoreIsRetried(t *testing.T) {
+	forEachLibrary(t, func(t *testing.T, library string) {
+		redis := testserver.Redis(t)
+		p := newPage(t, library, "REDIS_URL="+redis.URL())
+		redis.Kill()
+		down := true
+		outcomes := p.load(func(e *exchange) {
+			if down && p.saw("IDEMPOTENCY_UNAVAILABLE") > 0 {
+				require.Equal(t, http.StatusOK, e.StatusCode)
+				redis.Restart()
+				down = false
+			}
+		})
+		require.False(t, down, p.seen)
+		require.Equal(t, "done", outcomes[0].State)
+		p.requireOrders(1)
+	})
+}
+
+func TestGatewayFaultsAndAForgottenPersistedQueryAreRetried(t *testing.T) {
+	forEachLibrary(t, func(t *testing.T, library string) {
+		p := newPage(t, library)
+		p.Retries["timeoutMs"] = 2000
+		answer := func(status int, contentType, body string) func(*exchange) {
+			return func(e *exchange) {
+				e.StatusCode, e.body = status, body
+				e.Header.Set("Content-Type", contentType)
+			}
+		}
+		faults := []func(*exchange){
+			func(e *exchange) { e.drop = true },
+			answer(http.StatusBadGateway, "text/html", "<h1>Bad Gateway</h1>"),
+			answer(http.StatusServiceUnavailable, "application/json", `{"errors":[{"message":"busy"}]}`),
+			answer(http.StatusGatewayTimeout, "application/graphql-response+json", `{"errors":[{"message":"late"}]}`),
+			answer(http.StatusOK, "application/json", `{"data":{"orderCr`),
+			func(e *exchange) { e.stall = true },
+			func(e *exchange) { e.drop = true; p.shop.Restart() },
+		}
+		outcomes := p.load(func(e *exchange) {
+			if e.hasOrder() && len(faults) > 0 {
+				faults[0](e)
+				faults = faults[1:]
+			}
+		})
+		require.Empty(t, faults)
+		require.Positive(t, p.saw("PERSISTED_QUERY_NOT_FOUND"))
+		require.Equal(t, "done", outcomes[0].State)
+		p.requireOrders(1)
+	})
+}
+
+func TestMutationWithoutAKeyIsSentOnce(t *testing.T) {
+	forEachLibrary(t, func(t *testing.T, library string) {
+		p := newPage(t, library)
+		p.Keyless = true
+		require.Empty(t, p.load(func(e *exchange) { e.drop = e.hasOrder() })[0].Result)
+		p.requireOrders(1)
+	})
+}
+
+func TestAnUnconfirmedPaymentIsRetried(t *testing.T) {
+	forEachLibrary(t, func(t *testing.T, library string) {
+		p := newPage(t, library)
+		p.Input["paymentMethod"] = "TEST_FAILS_AFTER_CHARGING"
+		require.Equal(t, "PAID", p.load(nil)[0].Result.Status)
+		require.Equal(t, 1, p.saw("PAYMENT_UNCONFIRMED"))
+		p.requireOrders(1)
+	})
+}
+
+func TestOnlyAnAnswerOrARefusalSettlesAKey(t *testing.T) {
+	forEachLibrary(t, func(t *testing.T, library string) {
+		p := newPage(t, library)
+		requireStops := func(state, code string) {
+			t.Helper()
+			o := p.load(nil)[0]
+			require.Equal(t, state, o.State)
+			require.Len(t, o.Errors, 1)
+			require.Equal(t, code, o.Errors[0].Extensions.Code)
+			require.Equal(t, 1, p.saw(code), "it is not retried")
+		}
+		p.Input["grandTotal"] = "-1"
+		requireStops("refused", "BAD_USER_INPUT")
+
+		p.Input["grandTotal"], p.Input["paymentMethod"] = "19.99", "TEST_FAILS_AFTER_CHARGING"
+		p.Retries["attempts"] = 1
+		requireStops("unconfirmed", "PAYMENT_UNCONFIRMED")
+
+		p.Token, p.Retries["attempts"] = "expired", 3
+		requireStops("unconfirmed", "UNAUTHENTICATED")
+
+		p.Token = p.shop.Token(workspace)
+		require.Equal(t, "unconfirmed", p.load(func(e *exchange) { e.drop = true })[0].State)
+		require.Len(t, p.seen, 3)
+
+		require.Equal(t, "PAID", p.load(nil)[0].Result.Status)
+		p.requireOrders(1)
+	})
+}
