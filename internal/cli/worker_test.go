@@ -19,6 +19,7 @@ import (
 
 	"github.com/gqlonce/gqlonce/inbound"
 	"github.com/gqlonce/gqlonce/internal/database"
+	"github.com/gqlonce/gqlonce/internal/storage"
 	assembly "github.com/gqlonce/gqlonce/internal/storefront/server"
 	"github.com/gqlonce/gqlonce/internal/storefront/shop"
 	"github.com/gqlonce/gqlonce/internal/storefront/shop/sandbox"
@@ -207,7 +208,7 @@ func TestDeadLettersAreListedAndRedriven(t *testing.T) {
 	defer db.Close()
 	_, err = db.ExecContext(t.Context(), `UPDATE forwards SET attempts = $1, due_at = 0`, shop.MaxForwardAttempts-1)
 	require.NoError(t, err)
-	queue, err := assembly.Storage{DataDir: d.dir}.OpenQueue(t.Context())
+	queue, err := assembly.Storage{Settings: storage.Settings{DataDir: d.dir}}.OpenQueue(t.Context())
 	require.NoError(t, err)
 	defer queue.Close()
 	require.NoError(t, queue.Publish(t.Context(), inbound.Event{Tenant: "late", Source: "elsewhere", ID: "2"}))

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -13,13 +14,16 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	_ "github.com/gqlonce/gqlonce/internal/cli" // So that go test's cache notices a change to the storefront.
 	"github.com/gqlonce/gqlonce/internal/database"
 	"github.com/gqlonce/gqlonce/internal/testserver"
 )
 
 // build prints the path of the storefront's binary. It is a tool of this module, so Go builds it once and caches it.
-var build = sync.OnceValues(exec.Command("go", "tool", "-n", "gqlonce").Output)
+// Go's test cache does not notice a change to it, so run these tests with -count=1.
+var build = sync.OnceValues(func() ([]byte, error) {
+	_, file, _, _ := runtime.Caller(0) // The test may be in another module, with other versions.
+	return exec.Command("go", "-C", filepath.Dir(file), "tool", "-n", "gqlonce").Output()
+})
 
 // Storefront is a running server that keeps its shop in SQLite. It is killed when the test ends.
 type Storefront struct {

@@ -12,7 +12,7 @@ import (
 
 func TestBehindApolloGateway(t *testing.T) {
 	a := newApp(t)
-	require.DirExists(t, "gateway/node_modules", "run scripts/npm test/e2e/neighbours/gateway")
+	require.DirExists(t, "gateway/node_modules", "run scripts/npm test/neighbours/gateway")
 	port := strconv.Itoa(testserver.FreePort(t))
 	node := exec.Command("node", "--import", "tsx", "main.ts", port, a.serve().url)
 	node.Dir, node.Env = "gateway", []string{} // An APOLLO_KEY would make it report to Apollo.

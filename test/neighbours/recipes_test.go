@@ -15,7 +15,7 @@ import (
 
 	"github.com/gqlonce/gqlonce/middleware"
 	"github.com/gqlonce/gqlonce/test/e2e/harness"
-	"github.com/gqlonce/gqlonce/test/e2e/neighbours/shop"
+	"github.com/gqlonce/gqlonce/test/neighbours/shop"
 )
 
 func TestAGuestsCheckoutIsReplayedAfterSigningInAndToNobodyElse(t *testing.T) {

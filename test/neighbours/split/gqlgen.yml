@@ -1,5 +1,5 @@
 schema:
-  - ../../../../directives/idempotency.graphqls
+  - ../../../directives/idempotency.graphqls
   - ../shop/schema.graphqls
 exec:
   layout: follow-schema
@@ -16,6 +16,6 @@ omit_panic_handler: true
 skip_mod_tidy: true
 skip_validation: true
 autobind:
-  - github.com/gqlonce/gqlonce/test/e2e/neighbours/shop
+  - github.com/gqlonce/gqlonce/test/neighbours/shop
 directives:
   ownsCart: { implementation: ownsCart }

@@ -14,7 +14,7 @@ import (
 	"github.com/99designs/gqlgen/graphql"
 	"github.com/99designs/gqlgen/graphql/introspection"
 	"github.com/99designs/gqlgen/plugin/federation/fedruntime"
-	"github.com/gqlonce/gqlonce/test/e2e/neighbours/shop"
+	"github.com/gqlonce/gqlonce/test/neighbours/shop"
 	gqlparser "github.com/vektah/gqlparser/v2"
 	"github.com/vektah/gqlparser/v2/ast"
 )
@@ -351,7 +351,7 @@ func newExecutionContext(
 }
 
 var sources = []*ast.Source{
-	{Name: "../../../../directives/idempotency.graphqls", Input: `"""
+	{Name: "../../../directives/idempotency.graphqls", Input: `"""
 Makes a mutation safe to retry. The field gains an ` + "`" + `idempotencyKey` + "`" + ` argument: the first call with a key runs, and
 a retry with the same key and input gets the first response. Write this directive first on the field.
 """
@@ -654,7 +654,7 @@ func (ec *executionContext) dir_idempotent_args(ctx context.Context, rawArgs map
 	args["retention"] = arg1
 	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "onFailure",
 		func(ctx context.Context, v any) (IdempotencyRecovery, error) {
-			return ec.unmarshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋsingleᚐIdempotencyRecovery(ctx, v)
+			return ec.unmarshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋsingleᚐIdempotencyRecovery(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -887,7 +887,7 @@ func (ec *executionContext) _Billing_charge(ctx context.Context, field graphql.C
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Order) graphql.Marshaler {
-			return ec.marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋshopᚐOrder(ctx, selections, v)
+			return ec.marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋshopᚐOrder(ctx, selections, v)
 		},
 		true,
 		true,
@@ -931,7 +931,7 @@ func (ec *executionContext) _Entity_findOrderByID(ctx context.Context, field gra
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Order) graphql.Marshaler {
-			return ec.marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋshopᚐOrder(ctx, selections, v)
+			return ec.marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋshopᚐOrder(ctx, selections, v)
 		},
 		true,
 		true,
@@ -982,7 +982,7 @@ func (ec *executionContext) _Mutation_orderCreate(ctx context.Context, field gra
 					var zeroVal *shop.Order
 					return zeroVal, err
 				}
-				onFailure, err := ec.unmarshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋsingleᚐIdempotencyRecovery(ctx, "HOLD")
+				onFailure, err := ec.unmarshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋsingleᚐIdempotencyRecovery(ctx, "HOLD")
 				if err != nil {
 					var zeroVal *shop.Order
 					return zeroVal, err
@@ -998,7 +998,7 @@ func (ec *executionContext) _Mutation_orderCreate(ctx context.Context, field gra
 			return next
 		},
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Order) graphql.Marshaler {
-			return ec.marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋshopᚐOrder(ctx, selections, v)
+			return ec.marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋshopᚐOrder(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1049,7 +1049,7 @@ func (ec *executionContext) _Mutation_checkout(ctx context.Context, field graphq
 					var zeroVal *shop.Order
 					return zeroVal, err
 				}
-				onFailure, err := ec.unmarshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋsingleᚐIdempotencyRecovery(ctx, "HOLD")
+				onFailure, err := ec.unmarshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋsingleᚐIdempotencyRecovery(ctx, "HOLD")
 				if err != nil {
 					var zeroVal *shop.Order
 					return zeroVal, err
@@ -1068,7 +1068,7 @@ func (ec *executionContext) _Mutation_checkout(ctx context.Context, field graphq
 			return next
 		},
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Order) graphql.Marshaler {
-			return ec.marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋshopᚐOrder(ctx, selections, v)
+			return ec.marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋshopᚐOrder(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1118,7 +1118,7 @@ func (ec *executionContext) _Mutation_billing(ctx context.Context, field graphql
 					var zeroVal *shop.Billing
 					return zeroVal, err
 				}
-				onFailure, err := ec.unmarshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋsingleᚐIdempotencyRecovery(ctx, "HOLD")
+				onFailure, err := ec.unmarshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋsingleᚐIdempotencyRecovery(ctx, "HOLD")
 				if err != nil {
 					var zeroVal *shop.Billing
 					return zeroVal, err
@@ -1134,7 +1134,7 @@ func (ec *executionContext) _Mutation_billing(ctx context.Context, field graphql
 			return next
 		},
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Billing) graphql.Marshaler {
-			return ec.marshalNBilling2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋshopᚐBilling(ctx, selections, v)
+			return ec.marshalNBilling2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋshopᚐBilling(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1166,7 +1166,7 @@ func (ec *executionContext) _Mutation_orderImport(ctx context.Context, field gra
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Order) graphql.Marshaler {
-			return ec.marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋshopᚐOrder(ctx, selections, v)
+			return ec.marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋshopᚐOrder(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1440,7 +1440,7 @@ func (ec *executionContext) _Subscription_orderPlaced(ctx context.Context, field
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Order) graphql.Marshaler {
-			return ec.marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋshopᚐOrder(ctx, selections, v)
+			return ec.marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋshopᚐOrder(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3245,7 +3245,7 @@ func (ec *executionContext) ___Type(ctx context.Context, sel ast.SelectionSet, o
 
 // region    ***************************** type.gotpl *****************************
 
-func (ec *executionContext) marshalNBilling2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋshopᚐBilling(ctx context.Context, sel ast.SelectionSet, v *shop.Billing) graphql.Marshaler {
+func (ec *executionContext) marshalNBilling2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋshopᚐBilling(ctx context.Context, sel ast.SelectionSet, v *shop.Billing) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Billing!")
 		return graphql.Null
@@ -3295,13 +3295,13 @@ func (ec *executionContext) marshalNID2string(ctx context.Context, sel ast.Selec
 	return res
 }
 
-func (ec *executionContext) unmarshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋsingleᚐIdempotencyRecovery(ctx context.Context, v any) (IdempotencyRecovery, error) {
+func (ec *executionContext) unmarshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋsingleᚐIdempotencyRecovery(ctx context.Context, v any) (IdempotencyRecovery, error) {
 	var res IdempotencyRecovery
 	err := res.UnmarshalGQL(v)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋsingleᚐIdempotencyRecovery(ctx context.Context, sel ast.SelectionSet, v IdempotencyRecovery) graphql.Marshaler {
+func (ec *executionContext) marshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋsingleᚐIdempotencyRecovery(ctx context.Context, sel ast.SelectionSet, v IdempotencyRecovery) graphql.Marshaler {
 	return v
 }
 
@@ -3319,7 +3319,7 @@ func (ec *executionContext) marshalNInt2int(ctx context.Context, sel ast.Selecti
 	return res
 }
 
-func (ec *executionContext) marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋshopᚐOrder(ctx context.Context, sel ast.SelectionSet, v *shop.Order) graphql.Marshaler {
+func (ec *executionContext) marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋshopᚐOrder(ctx context.Context, sel ast.SelectionSet, v *shop.Order) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Order!")
 		return graphql.Null

@@ -11,7 +11,7 @@ import (
 	"github.com/gqlonce/gqlonce/guard"
 	"github.com/gqlonce/gqlonce/middleware"
 	"github.com/gqlonce/gqlonce/store/memstore"
-	"github.com/gqlonce/gqlonce/test/e2e/neighbours/shop"
+	"github.com/gqlonce/gqlonce/test/neighbours/shop"
 )
 
 func TestAnotherInstanceReplaysAnAnswerFromEitherLayout(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"github.com/vektah/gqlparser/v2/ast"
 
 	"github.com/gqlonce/gqlonce/test/e2e/harness"
-	"github.com/gqlonce/gqlonce/test/e2e/neighbours/single"
+	"github.com/gqlonce/gqlonce/test/neighbours/single"
 )
 
 // requireSameSchema compares a server's introspection with that of what gqlonce schema prints in dir.
@@ -35,13 +35,13 @@ func TestThePrintedSchemaAgreesWithASubgraphsIntrospection(t *testing.T) {
 func TestThePrintedSchemaAgreesWithTheStorefrontsIntrospection(t *testing.T) {
 	t.Parallel()
 	storefront := harness.Start(t)
-	requireSameSchema(t, "../../..", newCaller(t, storefront.URL+"/query").with("Authorization", "Bearer "+storefront.Token("buyer")))
+	requireSameSchema(t, "../..", newCaller(t, storefront.URL+"/query").with("Authorization", "Bearer "+storefront.Token("buyer")))
 }
 
 func TestGenqlientGeneratesKeyedCallsFromThePrintedSchema(t *testing.T) {
 	t.Parallel()
 	schema := filepath.Join(t.TempDir(), "schema.graphql")
-	require.NoError(t, os.WriteFile(schema, []byte(run(t, "../../..", harness.Binary(t), "schema")), 0o600))
+	require.NoError(t, os.WriteFile(schema, []byte(run(t, "../..", harness.Binary(t), "schema")), 0o600))
 	config, err := generate.ReadAndValidateConfig("../goclient/api/genqlient.yaml")
 	require.NoError(t, err)
 	config.Schema = []string{schema}
@@ -56,7 +56,7 @@ func TestGraphQLJSAcceptsThePrintedSchemas(t *testing.T) {
 	const load = `const g = require("graphql"), schema = g.buildSchema(process.argv[1]);
 		g.assertValidSchema(schema);
 		console.log(g.printType(schema.getMutationType()));`
-	for _, dir := range []string{"../../..", "single"} {
+	for _, dir := range []string{"../..", "single"} {
 		require.Contains(t, run(t, "gateway", "node", "-e", load, run(t, dir, harness.Binary(t), "schema")), "Makes this mutation safe to retry")
 	}
 }

@@ -36,7 +36,7 @@ func dir_idempotent_args(ctx context.Context, ec *executionContext, rawArgs map[
 	args["retention"] = arg1
 	arg2, err := graphql.ProcessArgField(ctx, rawArgs, "onFailure",
 		func(ctx context.Context, v any) (IdempotencyRecovery, error) {
-			return unmarshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋsplitᚐIdempotencyRecovery(ctx, ec, v)
+			return unmarshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋsplitᚐIdempotencyRecovery(ctx, ec, v)
 		})
 	if err != nil {
 		return nil, err
@@ -95,13 +95,13 @@ func dir_naturallyIdempotent_args(ctx context.Context, ec *executionContext, raw
 
 // region    ***************************** type.gotpl *****************************
 
-func unmarshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋsplitᚐIdempotencyRecovery(ctx context.Context, ec *executionContext, v any) (IdempotencyRecovery, error) {
+func unmarshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋsplitᚐIdempotencyRecovery(ctx context.Context, ec *executionContext, v any) (IdempotencyRecovery, error) {
 	var res IdempotencyRecovery
 	err := res.UnmarshalGQL(v)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func marshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋsplitᚐIdempotencyRecovery(ctx context.Context, ec *executionContext, sel ast.SelectionSet, v IdempotencyRecovery) graphql.Marshaler {
+func marshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋsplitᚐIdempotencyRecovery(ctx context.Context, ec *executionContext, sel ast.SelectionSet, v IdempotencyRecovery) graphql.Marshaler {
 	return v
 }
 

@@ -1,12 +1,12 @@
-// Package split is the shop's code as gqlgen generates it in a file for each schema file, with function syntax and no panic handler.
-package split
+// Package single is the shop's code as gqlgen generates it in one file.
+package single
 
 //go:generate go tool gqlgen generate
 
 import (
 	"github.com/99designs/gqlgen/graphql"
 
-	"github.com/gqlonce/gqlonce/test/e2e/neighbours/shop"
+	"github.com/gqlonce/gqlonce/test/neighbours/shop"
 )
 
 var ownsCart = shop.OwnsCart // gqlgen.yml names it.

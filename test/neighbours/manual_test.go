@@ -40,7 +40,7 @@ func TestEachRecipeShowsCodeThatIsTestedHere(t *testing.T) {
 			tested.WriteString(unindented(read(t, path)))
 		}
 	}
-	page := read(t, "../../../docs/recipes.md")
+	page := read(t, "../../docs/recipes.md")
 	shown := blocks(page, `\w+`)
 	require.Len(t, shown, strings.Count(page, "```")/2, "each block names its language")
 	for _, code := range shown {
@@ -60,7 +60,7 @@ type newcomer struct {
 const module = "github.com/gqlonce/gqlonce"
 
 func startProject(t *testing.T) newcomer {
-	checkout, err := filepath.Abs("../../..")
+	checkout, err := filepath.Abs("../..")
 	require.NoError(t, err)
 	n := newcomer{t: t, dir: t.TempDir()}
 	n.sh("go mod init example.com/todo")
@@ -110,7 +110,7 @@ func (n newcomer) requireWiringReplays(imports, wiring string) {
 
 func TestTheStepsOfTheReadmeAndOfInitWorkInAnEmptyProject(t *testing.T) {
 	t.Parallel()
-	_, steps, _ := strings.Cut(read(t, "../../../README.md"), "\n## Add it to your server\n")
+	_, steps, _ := strings.Cut(read(t, "../../README.md"), "\n## Add it to your server\n")
 	steps, _, _ = strings.Cut(steps, "\n## ")
 	commands, code := blocks(steps, "sh"), blocks(steps, "go")
 	require.NotEmpty(t, commands)

@@ -12,7 +12,7 @@ import (
 	"github.com/99designs/gqlgen/graphql"
 	"github.com/99designs/gqlgen/graphql/introspection"
 	"github.com/99designs/gqlgen/plugin/federation/fedruntime"
-	"github.com/gqlonce/gqlonce/test/e2e/neighbours/shop"
+	"github.com/gqlonce/gqlonce/test/neighbours/shop"
 	"github.com/vektah/gqlparser/v2/ast"
 )
 
@@ -151,7 +151,7 @@ func _Billing_charge(ctx context.Context, ec *executionContext, field graphql.Co
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Order) graphql.Marshaler {
-			return marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋshopᚐOrder(ctx, ec, selections, v)
+			return marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋshopᚐOrder(ctx, ec, selections, v)
 		},
 		false,
 		true,
@@ -196,7 +196,7 @@ func _Mutation_orderCreate(ctx context.Context, ec *executionContext, field grap
 					var zeroVal *shop.Order
 					return zeroVal, err
 				}
-				onFailure, err := unmarshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋsplitᚐIdempotencyRecovery(ctx, ec, "HOLD")
+				onFailure, err := unmarshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋsplitᚐIdempotencyRecovery(ctx, ec, "HOLD")
 				if err != nil {
 					var zeroVal *shop.Order
 					return zeroVal, err
@@ -212,7 +212,7 @@ func _Mutation_orderCreate(ctx context.Context, ec *executionContext, field grap
 			return next
 		},
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Order) graphql.Marshaler {
-			return marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋshopᚐOrder(ctx, ec, selections, v)
+			return marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋshopᚐOrder(ctx, ec, selections, v)
 		},
 		false,
 		true,
@@ -257,7 +257,7 @@ func _Mutation_checkout(ctx context.Context, ec *executionContext, field graphql
 					var zeroVal *shop.Order
 					return zeroVal, err
 				}
-				onFailure, err := unmarshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋsplitᚐIdempotencyRecovery(ctx, ec, "HOLD")
+				onFailure, err := unmarshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋsplitᚐIdempotencyRecovery(ctx, ec, "HOLD")
 				if err != nil {
 					var zeroVal *shop.Order
 					return zeroVal, err
@@ -276,7 +276,7 @@ func _Mutation_checkout(ctx context.Context, ec *executionContext, field graphql
 			return next
 		},
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Order) graphql.Marshaler {
-			return marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋshopᚐOrder(ctx, ec, selections, v)
+			return marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋshopᚐOrder(ctx, ec, selections, v)
 		},
 		false,
 		true,
@@ -320,7 +320,7 @@ func _Mutation_billing(ctx context.Context, ec *executionContext, field graphql.
 					var zeroVal *shop.Billing
 					return zeroVal, err
 				}
-				onFailure, err := unmarshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋsplitᚐIdempotencyRecovery(ctx, ec, "HOLD")
+				onFailure, err := unmarshalNIdempotencyRecovery2githubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋsplitᚐIdempotencyRecovery(ctx, ec, "HOLD")
 				if err != nil {
 					var zeroVal *shop.Billing
 					return zeroVal, err
@@ -336,7 +336,7 @@ func _Mutation_billing(ctx context.Context, ec *executionContext, field graphql.
 			return next
 		},
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Billing) graphql.Marshaler {
-			return marshalNBilling2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋshopᚐBilling(ctx, ec, selections, v)
+			return marshalNBilling2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋshopᚐBilling(ctx, ec, selections, v)
 		},
 		false,
 		true,
@@ -368,7 +368,7 @@ func _Mutation_orderImport(ctx context.Context, ec *executionContext, field grap
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Order) graphql.Marshaler {
-			return marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋshopᚐOrder(ctx, ec, selections, v)
+			return marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋshopᚐOrder(ctx, ec, selections, v)
 		},
 		false,
 		true,
@@ -624,7 +624,7 @@ func _Subscription_orderPlaced(ctx context.Context, ec *executionContext, field 
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Order) graphql.Marshaler {
-			return marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋshopᚐOrder(ctx, ec, selections, v)
+			return marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋshopᚐOrder(ctx, ec, selections, v)
 		},
 		false,
 		true,
@@ -884,7 +884,7 @@ func _Subscription(ctx context.Context, ec *executionContext, sel ast.SelectionS
 
 // region    ***************************** type.gotpl *****************************
 
-func marshalNBilling2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋshopᚐBilling(ctx context.Context, ec *executionContext, sel ast.SelectionSet, v *shop.Billing) graphql.Marshaler {
+func marshalNBilling2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋshopᚐBilling(ctx context.Context, ec *executionContext, sel ast.SelectionSet, v *shop.Billing) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Billing!")
 		return graphql.Null
@@ -892,7 +892,7 @@ func marshalNBilling2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋ
 	return _Billing(ctx, ec, sel, v)
 }
 
-func marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋshopᚐOrder(ctx context.Context, ec *executionContext, sel ast.SelectionSet, v *shop.Order) graphql.Marshaler {
+func marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋshopᚐOrder(ctx context.Context, ec *executionContext, sel ast.SelectionSet, v *shop.Order) graphql.Marshaler {
 	if v == nil {
 		graphql.AddInvalidNullError(ctx, "Order!")
 		return graphql.Null

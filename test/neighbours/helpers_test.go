@@ -28,9 +28,9 @@ import (
 	"github.com/gqlonce/gqlonce/internal/testserver"
 	"github.com/gqlonce/gqlonce/middleware"
 	"github.com/gqlonce/gqlonce/store/redisstore"
-	"github.com/gqlonce/gqlonce/test/e2e/neighbours/shop"
-	"github.com/gqlonce/gqlonce/test/e2e/neighbours/single"
-	"github.com/gqlonce/gqlonce/test/e2e/neighbours/split"
+	"github.com/gqlonce/gqlonce/test/neighbours/shop"
+	"github.com/gqlonce/gqlonce/test/neighbours/single"
+	"github.com/gqlonce/gqlonce/test/neighbours/split"
 )
 
 // app is the shop on a real Redis and SQLite. Tests change its fields, then serve instances of it.

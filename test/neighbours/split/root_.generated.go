@@ -313,7 +313,7 @@ func newExecutionContext(
 }
 
 var sources = []*ast.Source{
-	{Name: "../../../../directives/idempotency.graphqls", Input: `"""
+	{Name: "../../../directives/idempotency.graphqls", Input: `"""
 Makes a mutation safe to retry. The field gains an ` + "`" + `idempotencyKey` + "`" + ` argument: the first call with a key runs, and
 a retry with the same key and input gets the first response. Write this directive first on the field.
 """

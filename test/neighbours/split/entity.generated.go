@@ -11,7 +11,7 @@ import (
 
 	"github.com/99designs/gqlgen/graphql"
 	"github.com/99designs/gqlgen/plugin/federation/fedruntime"
-	"github.com/gqlonce/gqlonce/test/e2e/neighbours/shop"
+	"github.com/gqlonce/gqlonce/test/neighbours/shop"
 	"github.com/vektah/gqlparser/v2/ast"
 )
 
@@ -57,7 +57,7 @@ func _Entity_findOrderByID(ctx context.Context, ec *executionContext, field grap
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Order) graphql.Marshaler {
-			return marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋe2eᚋneighboursᚋshopᚐOrder(ctx, ec, selections, v)
+			return marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋtestᚋneighboursᚋshopᚐOrder(ctx, ec, selections, v)
 		},
 		false,
 		true,

@@ -10,7 +10,7 @@ import (
 	"github.com/99designs/gqlgen/graphql/handler"
 	"github.com/stretchr/testify/require"
 
-	"github.com/gqlonce/gqlonce/test/e2e/neighbours/shop"
+	"github.com/gqlonce/gqlonce/test/neighbours/shop"
 )
 
 func inTransactions(t *testing.T, test func(*testing.T, *app)) {
