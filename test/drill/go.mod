@@ -11,7 +11,7 @@ require (
 	github.com/Shopify/toxiproxy/v2 v2.11.0
 	github.com/anishathalye/porcupine v1.3.1
 	github.com/jackc/pgx/v5 v5.10.0
-	github.com/redis/go-redis/v9 v9.19.0
+	github.com/redis/go-redis/v9 v9.20.1
 	github.com/rs/zerolog v1.35.0
 	github.com/gqlonce/gqlonce v0.0.0
 	github.com/stretchr/testify v1.12.1

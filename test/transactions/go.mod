@@ -10,7 +10,7 @@ require (
 	github.com/99designs/gqlgen v0.17.91
 	github.com/coder/websocket v1.8.14
 	github.com/jackc/pgx/v5 v5.10.0
-	github.com/redis/go-redis/v9 v9.19.0
+	github.com/redis/go-redis/v9 v9.20.1
 	github.com/rs/zerolog v1.35.0
 	github.com/gqlonce/gqlonce v0.0.0
 	github.com/stretchr/testify v1.11.1
