@@ -71,10 +71,24 @@ func Open(ctx context.Context, pool *sql.DB, config Config, keep int) (*DB, erro
 		d.Close()
 		return nil, unfit
 	}
+	if err != nil && d.misdirected(ctx, pool, err) {
+		d.Close()
+		return nil, fmt.Errorf("%s: check the pool's address and user, and that it is a %s database: %w", config.Package, config.Dialect, err)
+	}
 	if err == nil {
 		d.conns.fill(ctx)
 	}
 	return d, nil
+}
+
+// misdirected reports whether a first contact failed for a reason that waiting will not cure: PostgreSQL knows no such
+// user or database, SQLite cannot open its file, or the pool works and speaks another dialect.
+func (d *DB) misdirected(ctx context.Context, pool *sql.DB, err error) bool {
+	if state := State(err); state != "" {
+		return strings.HasPrefix(state, "28") || state == "3D000"
+	}
+	lasting := d.config.Dialect == SQLite || pool.PingContext(ctx) == nil && d.Single(ctx, func(*Tx) error { return nil }) != nil
+	return lasting && ctx.Err() == nil
 }
 
 // Checked reports whether the database has answered, and passed its check.
