@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -137,34 +136,25 @@ func (o *options) observe(before *knowledge, g *glimpse) error {
 	return err
 }
 
-// heart looks at idle primaries for as long as they may hold writes that only this instance knows of.
+// heart looks at idle primaries, to learn of other instances' writes and to see whether any write has been lost.
 // It is a chain of timers, which ends by itself once the client is closed.
 type heart struct {
-	store   *Store
-	beating atomic.Bool
+	store *Store
+	once  sync.Once
 }
 
-func (h *heart) start() {
-	if !h.beating.Load() && !h.beating.Swap(true) {
-		time.AfterFunc(beatEvery, h.beat)
-	}
-}
+func (h *heart) start() { h.once.Do(func() { time.AfterFunc(beatEvery, h.beat) }) }
 
 func (h *heart) beat() {
 	ctx, cancel := context.WithTimeout(context.Background(), syncTimeout)
 	defer cancel()
-	var needed atomic.Bool
 	err := h.store.eachPrimary(ctx, func(n *node) error {
-		k := h.store.recollection.knowledge(n.anchor())
-		if k.own() == 0 && (k.settled || k.seen.IsZero()) {
-			return nil
-		}
-		if needed.Store(true); k.settled && time.Since(k.seen) < beatEvery/2 {
+		if k := h.store.recollection.knowledge(n.anchor()); k.settled && time.Since(k.seen) < beatEvery/2 {
 			return nil
 		}
 		return h.store.sync(ctx, n, true)
 	})
-	if h.beating.Store(false); (needed.Load() || err != nil) && !errors.Is(err, redis.ErrClosed) {
-		h.start()
+	if !errors.Is(err, redis.ErrClosed) {
+		time.AfterFunc(beatEvery, h.beat)
 	}
 }

@@ -211,3 +211,37 @@ func TestLossBehindAProxyThatShardsKeys(t *testing.T) {
 	require.NoError(t, client.FlushAll(t.Context()).Err())
 	assert.NotZero(t, claimed(t, s, "a").Lost)
 }
+
+func TestAPrimaryIsStillWatchedAfterItsAnchorHasMoved(t *testing.T) {
+	t.Parallel()
+	cluster := testserver.Cluster(t, 3, 0)
+	s := open(t, cluster.Client())
+	for n := range 30 {
+		claimed(t, s, strconv.Itoa(n))
+	}
+	from, to := cluster.Servers[1].Client(), cluster.Servers[2].Client()
+	anchors := func() []string { return from.Keys(t.Context(), "gqlonce:memory:{*}").Val() }
+	require.NoError(t, testserver.MoveSlot(int(from.ClusterKeySlot(t.Context(), anchors()[0]).Val()), from, to, func() {}))
+	require.Eventually(t, func() bool { return len(anchors()) == 1 }, time.Minute, 10*time.Millisecond)
+	require.Zero(t, claimed(t, s, "before").Lost)
+	require.NoError(t, from.FlushAll(t.Context()).Err())
+	require.Eventually(t, func() bool { return !claimed(t, s, "after").Lost.IsZero() }, time.Minute, 100*time.Millisecond)
+}
+
+func TestAnOldCopyIsNoticedAfterTheInstanceThatWroteHasGone(t *testing.T) {
+	t.Parallel()
+	server := testserver.Redis(t)
+	client := server.Client()
+	writer, idle := open(t, client), open(t, server.Client())
+	claimed(t, writer, "kept")
+	restore := backUp(t, server)
+	claimed(t, writer, "lost")
+	require.NoError(t, client.Close())
+	look := server.Client()
+	require.Eventually(t, func() bool { // until the counter and both instances' keys agree
+		counts := look.MGet(t.Context(), look.Keys(t.Context(), "gqlonce:memory:{0}:*").Val()...).Val()
+		return len(counts) == 3 && counts[0] == counts[1] && counts[1] == counts[2]
+	}, time.Minute, 10*time.Millisecond)
+	restore()
+	assert.NotZero(t, claimed(t, idle, "lost").Lost)
+}

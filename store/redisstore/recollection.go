@@ -14,7 +14,7 @@ import (
 //
 //	ANCHOR           the facts, which change only with a loss
 //	ANCHOR:count     a counter that every script which writes increments
-//	ANCHOR:INSTANCE  the count at this instance's last write
+//	ANCHOR:INSTANCE  the count at this instance's last write or look
 //
 // Every writing script returns them. Facts of another epoch, or a number below one that was confirmed, mean a loss.
 // The instance has a key of its own because other instances' writes could lift the counter again before it looked.
@@ -22,7 +22,7 @@ import (
 const (
 	// ownLife is how long the instance's key outlives its last write. It is relied on for an hour less.
 	ownLife = 24 * time.Hour
-	// beatEvery is how often an instance that has written looks at an idle primary. It may be the only one that knows
+	// beatEvery is how often an instance looks at an idle primary. It may be the only one that knows
 	// of the last writes, so it must find their loss before a retry reaches another instance.
 	beatEvery = 500 * time.Millisecond
 	// calmTime is how long claims wait after a restart or a failover, so that the other instances have all looked.

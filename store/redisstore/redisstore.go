@@ -81,7 +81,8 @@ func New(ctx context.Context, client redis.UniversalClient, opts ...Option) (*St
 	for _, opt := range opts {
 		opt(&s.options)
 	}
-	s.recollection = newRecollection((&heart{store: s}).start)
+	heart := &heart{store: s}
+	s.recollection = newRecollection(heart.start)
 	switch c := client.(type) {
 	case nil:
 		return nil, errors.New("redisstore: the client is nil")
@@ -100,6 +101,7 @@ func New(ctx context.Context, client redis.UniversalClient, opts ...Option) (*St
 	if err := s.check(ctx); err != nil {
 		return nil, fmt.Errorf("redisstore: %w", err)
 	}
+	heart.start()
 	return s, nil
 }
 

@@ -13,6 +13,7 @@ type script struct{ source, hash string }
 // Taking a large value into Lua costs milliseconds, so it asks for the size first, if the user may.
 //
 // glimpse adds the keys of recollection.go to a script's results, and counts a write. They are the last three arguments.
+// With catchUp it also takes other instances' writes as its own, by a write that a replica can confirm.
 // In a cluster those keys have a slot of their own, and it adds nothing if that slot has left this primary.
 func newScript(flags, body string) script {
 	large := strconv.Itoa(largeBytes)
@@ -24,16 +25,17 @@ local function peek(key)
   local size = redis.pcall('STRLEN', key)
   return type(size) == 'number' and size > ` + large + ` and size or brief(redis.pcall('GET', key))
 end
-local function glimpse(results, wrote)
+local function glimpse(results, wrote, catchUp)
   local anchor, instance, least = unpack(ARGV, #ARGV - 2)
   if not least or anchor == '' then return results end
   local count, own = anchor .. ':count', anchor .. ':' .. instance
   local seen = redis.pcall('MGET', anchor, count, own)
   if seen.err then return results end
-  if wrote and (tonumber(seen[3]) or 0) >= tonumber(least) then
-    seen[4] = string.format('%d', (tonumber(seen[2]) or 0) + 1)
-    redis.call('SET', count, seen[4], 'PX', '` + strconv.FormatInt(factsLife.Milliseconds(), 10) + `')
-    redis.call('SET', own, seen[4], 'PX', '` + strconv.FormatInt(ownLife.Milliseconds(), 10) + `')
+  local all, mine = tonumber(seen[2]) or 0, tonumber(seen[3]) or 0
+  if (wrote or catchUp and all > mine) and mine >= tonumber(least) then
+    local now = string.format('%d', wrote and all + 1 or all)
+    if wrote then redis.call('SET', count, now, 'PX', '` + strconv.FormatInt(factsLife.Milliseconds(), 10) + `') end
+    if redis.pcall('SET', own, now, 'PX', '` + strconv.FormatInt(ownLife.Milliseconds(), 10) + `').ok then seen[4] = now end
   end
   results[#results + 1] = seen
   return results
@@ -73,7 +75,7 @@ for i, key in ipairs(KEYS) do
     results[i] = brief(held)
   end
 end
-return glimpse(results, wrote)`)
+return glimpse(results, wrote, true)`)
 
 	// getScript returns a value and its TTL. Any argument asks for the value whole, whatever its size.
 	getScript = newScript(" flags=no-writes", `
