@@ -1,6 +1,11 @@
 package client
 
-import "net/http"
+import (
+	"net/http"
+	"time"
+
+	"github.com/gqlonce/gqlonce/client/internal/wire"
+)
 
 // UnknownOutcomeError says that a write may or may not have run. Send the same request with the same key later, or
 // look for its effect; a new key could run it twice.
@@ -29,3 +34,10 @@ func (e *UnknownOutcomeError) Error() string {
 }
 
 func (e *UnknownOutcomeError) Unwrap() error { return e.Err }
+
+// Replacement returns a key with which to send the write again, if the server has refused Key for its date and remembers
+// back to firstSent, when Key was first sent by anyone. That proves that it never ran. Otherwise it returns "".
+// The transport does this by itself for the keys that it makes.
+func (e *UnknownOutcomeError) Replacement(firstSent time.Time) string {
+	return wire.NewKey(e.Key, e.Status, e.Body, wire.Since(firstSent))
+}

@@ -29,7 +29,8 @@ func WithKey(ctx context.Context, key string) context.Context {
 }
 
 // NewKey returns a random key that says when it was made, so make it just before its first send. A server that may
-// have forgotten such a key refuses it, where it would take any other for a new one.
+// have forgotten such a key refuses it, where it would take any other for a new one. So does one whose store is under
+// five minutes old: see [UnknownOutcomeError.Replacement].
 func NewKey() string { return dated.New(time.Now()) }
 
 // givenKey returns the key that the caller put in the request's context or header, or "".

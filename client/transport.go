@@ -119,7 +119,7 @@ func (c *call) newKeyAfter(a attempt, firstSend time.Time) string {
 	if !c.ownsKey || !c.repeats || a.verdict != wire.Lost && a.verdict != wire.Refused {
 		return ""
 	}
-	return wire.NewKey(a.response.StatusCode, a.held, wire.Since(firstSend))
+	return wire.NewKey(c.key, a.response.StatusCode, a.held, wire.Since(firstSend))
 }
 
 func pause(ctx context.Context, wait time.Duration, limit time.Time) error {

@@ -112,6 +112,9 @@ func (a *Attempt) settle(result Result) {
 
 func (a *Attempt) sealed(result Result) record {
 	r := a.work.writer.settled(result)
+	if r.whole() && r.rerunFor > 0 {
+		r.taken = a.work.takenKeys()
+	}
 	a.work.writer.guard.seal(&a.work.identity, &r, result.Answer)
 	return r
 }

@@ -69,7 +69,7 @@ func TestAnswersBeyondTheBacklogsRoomAreGivenUpButNeverRunAgain(t *testing.T) {
 			sizes[len(second.try(numbered(n)))]++
 		}
 		assert.Equal(t, map[int]int{3 << 20: 10, len(resultUnavailable): 10}, sizes)
-		assert.EqualValues(t, 7, dropped.Load())
+		assert.EqualValues(t, 10, dropped.Load())
 		assert.Equal(t, "small", second.try(numbered(20)))
 	}, func(c *guard.Config) {
 		c.Observer = func(_ context.Context, e guard.Event) {

@@ -69,7 +69,7 @@ func (g *Guard) foresee(ctx context.Context, request *Request) (identity, [32]by
 	case s == nil || s.state() == Unseen:
 		var m store.Memory
 		m, err = g.memory(ctx, who.id.String())
-		refused = t.refusalFrom(m, s.release())
+		refused = t.refusalFrom(m, s.release(), request.Key)
 	default:
 		refused = t.refusalOf(t.judge(s, g.records.recovering()), s)
 		first, err = who.firstOf(s, request)

@@ -3,6 +3,7 @@ package guard
 import (
 	"context"
 	"crypto/rand"
+	"maps"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -31,6 +32,7 @@ type work struct {
 
 	mu    sync.Mutex // guards the fields below, once the work runs
 	first [32]byte   // the first attempt's fingerprint
+	taken keySet     // only if the answer may be reshaped
 	steps map[digest]stepUse
 	start []byte // random for each start of the work that has steps
 }
@@ -173,16 +175,41 @@ func DownstreamKey(ctx context.Context, step string) string {
 	if refused := w.admit(ctx); refused != nil {
 		panic(refused)
 	}
-	w.marked.Add(1)
+	key, refused := w.take(c.partOf(ctx), step)
+	if refused != nil {
+		panic(refused)
+	}
+	return key
+}
+
+// take hands out a downstream key. A reshape gets only those that the first answer took, since any other is a new effect.
+func (w *work) take(part, step string) (string, *Error) {
 	w.mu.Lock()
-	first := w.first
-	w.mu.Unlock()
-	return w.identity.downstreamKey(&first, c.partOf(ctx), step)
+	defer w.mu.Unlock()
+	key := w.identity.downstreamKey(&w.first, part, step)
+	end := keyEnd([]byte(key[len(key)-len(keyEnd{}):]))
+	switch {
+	case w.writer == nil || !w.writer.shaped || w.writer.rerunFor == 0:
+	case w.writer.unclaimed && !w.writer.earlier.taken[end]:
+		return "", w.refuseShape()
+	case w.taken == nil:
+		w.taken = keySet{end: true}
+	default:
+		w.taken[end] = true
+	}
+	w.marked.Add(1)
+	return key, nil
+}
+
+func (w *work) takenKeys() keySet {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return maps.Clone(w.taken)
 }
 
 // NoEffect says that this attempt changed nothing, whatever it goes on to return: a retry may run,
 // with the same input or a corrected one. After a rerun it only restores what the earlier attempt left.
-// It does nothing in a call without a key, or in a nested GraphQL resolver, which cannot speak for the others.
+// It does nothing after a step.Once that may have had an effect, in a call without a key, or in a nested GraphQL resolver, which cannot speak for the others.
 //
 // With the context that step.Once gives its work, it speaks for that step alone, in any resolver.
 func NoEffect(ctx context.Context) {

@@ -67,8 +67,10 @@ func (in *arrival) vouch() (refused *Error) {
 	case err != nil && in.rerunFor > 0 && in.date.IsZero(): // It would run whatever the store said.
 	case err != nil:
 		refused = refusal(CodeUnavailable, err)
+	case w.earlier != nil && !in.trusts(w.earlier, m):
+		refused = refusal(CodeOutcomeUnknown, errBeforeMemory)
 	case w.earlier == nil:
-		refused = in.refusalFrom(m, w.verdict)
+		refused = in.refusalFrom(m, w.verdict, in.request.Key)
 		fallthrough
 	default:
 		w.ahead = max(in.date.Sub(m.Now.Add(-clockDoubt)), 0)
@@ -81,7 +83,7 @@ func (in *arrival) vouch() (refused *Error) {
 }
 
 // reshape lets work run again whose every effect is done, for an answer in another shape. That needs no claim, since
-// its steps are only read back. So the first answer stays in the store, whatever becomes of this attempt.
+// it is stopped at any effect that the first answer did not have. So the first answer stays in the store, whatever becomes of this attempt.
 func (in *arrival) reshape(over *sighting) *Error {
 	w, err := in.writerOver(over)
 	if err == nil && !in.guard.enter() {

@@ -87,6 +87,8 @@ type Error struct {
 	// ServerTime and RemembersFrom are set if a key was refused for its date. A client that first sent the key after
 	// RemembersFrom knows from them that it never ran.
 	ServerTime, RemembersFrom time.Time
+	// KeyEnding is the last characters of that key, since a request may carry several.
+	KeyEnding string
 
 	cause error
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/gqlonce/gqlonce/internal/dated"
 	"github.com/gqlonce/gqlonce/store"
 )
 
@@ -37,7 +38,7 @@ func (g *Guard) memory(ctx context.Context, id string) (m store.Memory, err erro
 }
 
 // refusalFrom returns the refusal for a key that is not in the store, or nil if it may run.
-func (t *terms) refusalFrom(m store.Memory, released *Verdict) *Error {
+func (t *terms) refusalFrom(m store.Memory, released *Verdict, key string) *Error {
 	var refused *Error
 	switch t.judgeAbsent(m, released) {
 	case decideRun:
@@ -53,6 +54,7 @@ func (t *terms) refusalFrom(m store.Memory, released *Verdict) *Error {
 			"earlier. If it was sent before, find out whether that took effect before using a new key."}
 	}
 	refused.ServerTime, refused.RemembersFrom = m.Now.UTC().Truncate(time.Millisecond), t.remembersFrom(m).UTC().Truncate(time.Millisecond)
+	refused.KeyEnding = dated.Ending(key)
 	refused.Message = fmt.Sprintf(refused.Message, refused.ServerTime.Format(time.RFC3339), refused.RemembersFrom.Format(time.RFC3339))
 	return refused
 }

@@ -153,3 +153,28 @@ func TestKeyThatDependsOnAMemoryThatCannotBeReadDoesNotRun(t *testing.T) {
 		assert.Equal(t, "ran", i.try(rerun("a")))
 	})
 }
+
+func TestARecordThatAllowsARerunIsNoWayRoundTheStoresMemory(t *testing.T) {
+	t.Run("a refused claim that was never given back", func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
+			lenient, records := remembering(t, store.Memory{}, func(c *guard.Config) { c.Retention = 10 * day })
+			request := withKey(rerun("a"), datedKey(3*day))
+			lenient.claim(request).Close() // It leaves what a crash between a claim and its refusal would.
+			assert.Equal(t, outcomeUnknown, start(t, records, func(c *guard.Config) { c.Store = records }).try(request))
+		})
+	})
+	t.Run("a rollback that came back with an old copy", func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
+			i, records := remembering(t, store.Memory{})
+			ctx, deferral := guard.Defer(as("ada"))
+			a, refused := i.Begin(ctx, hold("a"))
+			require.Nil(t, refused)
+			guard.DownstreamKey(a.Context(), "charge")
+			a.Settle(answer("order"))
+			deferral.Rollback()
+			time.Sleep(time.Minute)
+			records.memory = store.Memory{Since: time.Now(), Lost: time.Now(), Accepted: true}
+			assert.Equal(t, outcomeUnknown, i.try(hold("a")))
+		})
+	})
+}

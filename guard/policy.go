@@ -147,6 +147,15 @@ func (t *terms) judgeAbsent(m store.Memory, released *Verdict) decision {
 	}
 }
 
+// trusts reports whether a record that allows a rerun tells the whole story of its key. It does not if it is only a claim
+// that was refused for its date and never given back, or if it came back with an old copy of the store.
+func (t *terms) trusts(s *sighting, m store.Memory) bool {
+	began := m.Now.Add(-s.currentAge())
+	tooLate := !t.date.IsZero() && s.verdict == nil && began.Sub(t.date) > t.retention
+	restored := t.rerunFor == 0 && !m.Tolerated && began.Before(m.Lost)
+	return !tooLate && !restored
+}
+
 func (t *terms) remembersFrom(m store.Memory) time.Time {
 	if from := m.Now.Add(-t.retention); from.After(m.Since) {
 		return from
@@ -189,6 +198,20 @@ func (t *tenure) started() int64 {
 		return t.earlier.started
 	}
 	return t.claimed.UnixMilli()
+}
+
+// age is the time since the first claim.
+func (t *tenure) age() time.Duration {
+	if t.earlier != nil {
+		return t.earlier.currentAge()
+	}
+	return time.Since(t.claimed)
+}
+
+// reach is how long from now another attempt may still come: reruns go on for retention, the last may leave the outcome
+// unknown, and an operator may release that at the last moment.
+func (t *tenure) reach() time.Duration {
+	return t.ahead + t.retention + max(t.retention, keepUnknown) + keepUnknown
 }
 
 // running is the record of work in progress.
@@ -275,9 +298,9 @@ func (t *tenure) rolledBack(marked bool) record {
 
 func (t *tenure) base(p phase, keep time.Duration) record {
 	r := record{phase: p, marks: t.marks, first: t.first, labels: t.labels, verdict: t.verdict, started: t.started()}
-	r.age, r.rerunFor, r.keep = time.Since(t.claimed), t.rerunFor, (keep + t.ahead).Truncate(time.Millisecond)
+	r.age, r.rerunFor, r.keep = t.age(), t.rerunFor, (keep + t.ahead).Truncate(time.Millisecond)
 	if t.earlier != nil {
-		r.age, r.rerunFor = t.earlier.currentAge(), min(r.rerunFor, t.earlier.rerunFor)
+		r.rerunFor = min(r.rerunFor, t.earlier.rerunFor)
 	}
 	return r
 }

@@ -1,9 +1,12 @@
 package guard
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/gqlonce/gqlonce/internal/framed"
@@ -46,9 +49,15 @@ type record struct {
 	marks
 	first sealedFingerprint // the first attempt's; zero if it is the one that exact stands for
 	labels
+	taken   keySet   // the downstream keys of an answer that may be reshaped
 	verdict *Verdict // the latest, which the attempts after a release carry on
 	sealed  []byte   // the answer; empty if it was not kept
 }
+
+// keySet stands for some downstream keys, by their last characters.
+type keySet map[keyEnd]bool
+
+type keyEnd [8]byte
 
 // labels are in clear, for an operator.
 type labels struct{ operation, scope, reference string }
@@ -58,6 +67,7 @@ const (
 	sectionIntent  = 'I'
 	sectionRights  = 'R'
 	sectionFirst   = 'F'
+	sectionTaken   = 'K'
 	sectionLabels  = 'l'
 	sectionVerdict = 'v'
 	sectionAnswer  = 'A'
@@ -90,6 +100,13 @@ func (r *record) encode() []byte {
 	}
 	if r.first != (sealedFingerprint{}) {
 		b = framed.Append(append(b, sectionFirst), append(append(scratch, r.first.digest[:]...), r.first.masked[:]...))
+	}
+	if len(r.taken) > 0 {
+		section = scratch
+		for _, end := range slices.SortedFunc(maps.Keys(r.taken), func(a, b keyEnd) int { return bytes.Compare(a[:], b[:]) }) {
+			section = append(section, end[:]...)
+		}
+		b = framed.Append(append(b, sectionTaken), section)
 	}
 	if r.labels != (labels{}) {
 		section = scratch
@@ -154,6 +171,11 @@ func (r *record) readSection(tag byte, in *framed.Reader) bool {
 	case sectionFirst:
 		copy(r.first.digest[:], in.Fixed(16))
 		copy(r.first.masked[:], in.Fixed(32))
+	case sectionTaken:
+		r.taken = keySet{}
+		for ; len(in.Rest) >= len(keyEnd{}); in.Rest = in.Rest[len(keyEnd{}):] {
+			r.taken[keyEnd(in.Rest)] = true
+		}
 	case sectionLabels:
 		r.labels = labels{in.Text(), in.Text(), in.Text()}
 	case sectionVerdict:

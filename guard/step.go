@@ -2,7 +2,6 @@ package guard
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -42,7 +41,7 @@ func (c *call) Step(ctx context.Context, name string, inTx bool) (stepcall.Step,
 	case w == nil || w.writer == nil:
 		return nil, errUnclaimed
 	}
-	if refused := cmp.Or(w.stopped.Load(), w.admit(ctx)); refused != nil {
+	if refused := w.admit(ctx); refused != nil {
 		return nil, refused
 	}
 	s := &step{work: w, inTx: inTx, slot: w.identity.digest('s', &[32]byte{}, string(framed.Append(nil, c.partOf(ctx)))+name)}
@@ -64,6 +63,8 @@ func (s *step) Close(effect, result bool) {
 	w := s.work
 	if !effect {
 		w.marked.Add(-1)
+	} else if !s.inTx { // Only the application knows whether a transaction was committed.
+		w.hadEffect.Store(true)
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -80,7 +81,11 @@ func (s *step) Place() stepcall.Place {
 	place := stepcall.Place{
 		Record: w.writer.name, Slot: s.slot[:], Attempt: w.start,
 		Request: slices.Concat(t.intent[:], t.target[:], t.rights[:], first.digest[:], first.masked[:]),
-		Keep:    t.retention + w.writer.guard.config.Timeout, Timeout: w.timeout, Wait: w.wait,
+		Keep:    t.reach() + w.writer.guard.config.Timeout, Timeout: w.timeout, Wait: w.wait,
+		Age: t.age(), Retention: t.retention,
+	}
+	if !t.date.IsZero() || t.verdict != nil {
+		place.Age = forever
 	}
 	if t.verdict != nil {
 		place.Release = t.verdict.At.UnixMilli()
@@ -113,6 +118,13 @@ func (s *step) Recognize(request []byte) error {
 	return nil
 }
 
+func (s *step) MayRun() error {
+	if s.work.writer.unclaimed {
+		return s.work.refuseShape()
+	}
+	return nil
+}
+
 func (s *step) InDoubt(running bool) error {
 	if running {
 		return s.work.stop(refusal(CodeInProgress, nil))
@@ -128,11 +140,16 @@ func (s *step) Open(sealed []byte) ([]byte, error) {
 	return s.work.identity.cipher().Open(nil, nil, sealed, s.slot[:])
 }
 
-// admit stops an attempt that has changed its shape at an effect in a part that was thought only to read.
+// admit says why an attempt may have no more effects: it was stopped, or it has changed its shape and has come to
+// an effect in a part that was thought only to read.
 func (w *work) admit(ctx context.Context) *Error {
-	if w.reads == nil || w.writer.first.digest == w.writer.exact || !w.reads(ctx) {
-		return nil
+	if w.reads != nil && w.writer.first.digest != w.writer.exact && w.reads(ctx) {
+		return w.refuseShape()
 	}
+	return w.stopped.Load()
+}
+
+func (w *work) refuseShape() *Error {
 	return w.stop(keyReuse(DiffersInSelection, w.writer.earlier.state()))
 }
 

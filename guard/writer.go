@@ -55,7 +55,9 @@ func (w *writer) send() error {
 			w.held = w.value
 			return nil
 		case holds != nil:
-			if found, err := decodeRecord(holds); err != nil || found.owner != w.owner {
+			// After a loss, a retry that was refused leaves a free marker. That is as good as no record.
+			found, err := decodeRecord(holds)
+			if vacant := found.phase == phaseFree && found.verdict == nil; err != nil || found.owner != w.owner && !vacant {
 				return errTakenOver
 			}
 		}

@@ -16,8 +16,8 @@ func StandardWebhooks(secrets ...string) (*Sender, error) {
 	}
 	verifiers := make(standard, len(keys))
 	for i, secret := range keys {
-		if verifiers[i], err = standardwebhooks.NewWebhook(secret); err != nil {
-			return nil, fmt.Errorf("inbound.StandardWebhooks: secret %d must be whsec_ and then base64: %w", i+1, err)
+		if verifiers[i], err = standardwebhooks.NewWebhook(secret); err != nil || secret == "whsec_" {
+			return nil, fmt.Errorf("inbound.StandardWebhooks: secret %d must be whsec_ and then base64", i+1)
 		}
 	}
 	return &Sender{name: "standard", read: verifiers.read}, nil

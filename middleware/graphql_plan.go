@@ -163,6 +163,7 @@ func presentRefusal(refused *guard.Error, field *ast.Field, skipped bool) *gqler
 	}
 	if !refused.ServerTime.IsZero() {
 		err.Extensions["serverTime"], err.Extensions["remembersFrom"] = instant(refused.ServerTime), instant(refused.RemembersFrom)
+		err.Extensions["keyEnding"] = refused.KeyEnding
 	}
 	if refused.Differs != "" {
 		err.Extensions["differs"] = string(refused.Differs)

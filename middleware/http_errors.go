@@ -48,12 +48,13 @@ type errorBody struct {
 	Differs       guard.Difference `json:"differs,omitempty"`
 	ServerTime    string           `json:"server_time,omitempty"`
 	RemembersFrom string           `json:"remembers_from,omitempty"`
+	KeyEnding     string           `json:"key_ending,omitempty"`
 }
 
 func (h *guardedHandler) refuse(w http.ResponseWriter, refused *guard.Error) {
 	bird := birdErrors[refused.Code]
 	body := errorBody{Code: string(refused.Code), RecordID: refused.RecordID, State: refused.State, Differs: refused.Differs}
-	body.ServerTime, body.RemembersFrom = instant(refused.ServerTime), instant(refused.RemembersFrom)
+	body.ServerTime, body.RemembersFrom, body.KeyEnding = instant(refused.ServerTime), instant(refused.RemembersFrom), refused.KeyEnding
 	if body.Retryable = refused.Retryable() || refused.Code == codeBodyIncomplete; body.Retryable {
 		w.Header().Set("Retry-After", "1")
 	}

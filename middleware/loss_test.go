@@ -3,6 +3,7 @@ package middleware_test
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -18,6 +19,7 @@ import (
 	"github.com/gqlonce/gqlonce/client"
 	"github.com/gqlonce/gqlonce/guard"
 	"github.com/gqlonce/gqlonce/middleware"
+	"github.com/gqlonce/gqlonce/middleware/internal/testgraph"
 )
 
 func TestNoKeyRunsAgainAfterAFlushUnderTwoInstances(t *testing.T) {
@@ -123,5 +125,58 @@ func TestGoClientTakesANewKeyOnlyWhereTheOldOneProvablyNeverRan(t *testing.T) {
 	var unknown *client.UnknownOutcomeError
 	require.ErrorAs(t, order(), &unknown)
 	assert.Contains(t, string(unknown.Body), guard.CodeOutcomeUnknown)
+	a.ran(2)
+}
+
+func TestAnOwnerStoresItsAnswerAlthoughARetryWasRefusedAfterAFlush(t *testing.T) {
+	a := newApp(t)
+	entered, resume, first := make(chan struct{}), make(chan struct{}), make(chan string)
+	a.work = func(_ context.Context, o *testgraph.Order) (*testgraph.Order, error) {
+		close(entered)
+		<-resume
+		return o, nil
+	}
+	one, two := a.serve(), a.serve()
+	go func() { first <- one.keyed("k").send(keyless).code() }()
+	<-entered
+	require.NoError(t, a.redis.Client().FlushAll(t.Context()).Err())
+	assert.Equal(t, "UNAVAILABLE", two.keyed("k").send(keyless).code())
+	close(resume)
+	assert.Empty(t, <-first)
+	assert.Empty(t, two.keyed("k").send(keyless).code())
+	a.ran(1)
+}
+
+func TestTheClientReplacesOnlyTheKeyThatWasRefused(t *testing.T) {
+	a := newApp(t)
+	a.config.Scope = func(context.Context) string { return "ada" }
+	i := a.serve()
+	transport, err := client.NewTransport(client.Config{AutoKey: true})
+	require.NoError(t, err)
+	defer transport.CloseIdleConnections()
+	post := func(ctx context.Context, body string) error {
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, i.url, strings.NewReader(body))
+		require.NoError(t, err)
+		request.Header.Set("Content-Type", "application/json")
+		response, err := transport.RoundTrip(request)
+		if err == nil {
+			response.Body.Close()
+		}
+		return err
+	}
+	// The client sees only a hash, so it cannot know that the second field has a key of its own.
+	const query = `mutation($k: String) { a: orderMaybe(input: {}) { id } b: orderMaybe(input: {}, idempotencyKey: $k) { id } }`
+	persisted := fmt.Sprintf(`"extensions":{"persistedQuery":{"version":1,"sha256Hash":"%x"}}`, sha256.Sum256([]byte(query)))
+	i.do(http.MethodPost, "/", fmt.Sprintf(`{"query":%q,%s}`, query, persisted))
+	a.runs.Store(0)
+	time.Sleep(time.Second) // The store's memory must be longer than a request takes.
+	require.Error(t, post(t.Context(), fmt.Sprintf(`{"variables":{"k":%q},%s}`, client.NewKey(), persisted)))
+	a.ran(1)
+
+	order, sent := fmt.Sprintf(`{"query":%q}`, keyless), time.Now()
+	var refused *client.UnknownOutcomeError
+	require.ErrorAs(t, post(client.WithKey(t.Context(), client.NewKey()), order), &refused)
+	assert.Empty(t, refused.Replacement(sent.Add(-time.Hour)))
+	require.NoError(t, post(client.WithKey(t.Context(), refused.Replacement(sent)), order))
 	a.ran(2)
 }

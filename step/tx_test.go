@@ -265,15 +265,14 @@ func TestSweep(t *testing.T) {
 		}{
 			{"old", days(-1), "x"}, {"old", days(-2), "x"},
 			{"partly old", days(-1), "x"}, {"partly old", days(1), "x"},
-			{"in doubt", days(-20), "x"}, {"in doubt", days(-20), nil},
-			{"long in doubt", days(-40), "x"}, {"long in doubt", days(-40), nil},
+			{"old", days(-1), nil},
 		} {
-			_, err := a.db.Exec(`INSERT INTO gqlonce_steps VALUES ($1, $2, '', '', '', '', FALSE, 0, 0, $3, $4)`, row.record, []byte{byte(i)}, row.expires, row.result)
+			_, err := a.db.Exec(`INSERT INTO gqlonce_steps VALUES ($1, $2, '', '', '', '', FALSE, 0, 0, 0, $3, $4)`, row.record, []byte{byte(i)}, row.expires, row.result)
 			require.NoError(a, err)
 		}
 		newApp(a.T, a.db, a.dialect)
-		require.Eventually(a, func() bool { return a.count(`gqlonce_steps`) < 9 }, time.Minute, 10*time.Millisecond)
-		assert.Equal(a, 5, a.count(`gqlonce_steps`))
-		assert.Zero(a, a.count(`gqlonce_steps WHERE record IN ('old', 'long in doubt')`))
+		require.Eventually(a, func() bool { return a.count(`gqlonce_steps`) < 6 }, time.Minute, 10*time.Millisecond)
+		assert.Equal(a, 3, a.count(`gqlonce_steps`))
+		assert.Zero(a, a.count(`gqlonce_steps WHERE record = 'old'`))
 	}})
 }

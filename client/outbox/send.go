@@ -141,7 +141,7 @@ func (t *turn) newKeyAfter(reply Response) string {
 	if t.sentAt != 0 {
 		since += time.Duration(t.now-t.sentAt) * time.Millisecond
 	}
-	key := wire.NewKey(reply.Status, reply.Body, since)
+	key := wire.NewKey(t.IdempotencyKey, reply.Status, reply.Body, since)
 	if key == "" || t.rekeyed || t.sentAt > t.now || len(wire.ReadWrites(t.Request.ContentType, t.Request.Body).Keys) > 0 {
 		return ""
 	}

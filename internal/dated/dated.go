@@ -30,6 +30,9 @@ func Date(key string) time.Time {
 // New returns a random key for a request that is first sent at now.
 func New(now time.Time) string { return key(now.Add(-back).Unix()) }
 
+// Ending is the part of a key by which a refusal names it. It is too short to open the key's answer.
+func Ending(key string) string { return strings.ToValidUTF8(key[max(len(key)-6, 0):], "") }
+
 // Replace returns a key to use in place of one that a server refused for its date, or "" if that is not safe.
 // It is safe only if the server remembers back to before the key was first sent, which proves that no copy of it ran.
 func Replace(serverTime, remembersFrom time.Time, sinceFirstSend time.Duration) string {

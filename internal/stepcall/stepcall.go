@@ -36,6 +36,9 @@ type Place struct {
 	Release int64
 	// Keep is how long another attempt may still come to this step.
 	Keep time.Duration
+	// Age is the time since the key's first claim. A row that no attempt came to for Retention before that belongs to an
+	// earlier request under the same key. Age is a century if the key cannot have had one.
+	Age, Retention time.Duration
 	// Timeout is when the attempt's time is up, and Wait how long it may wait for an earlier one.
 	Timeout time.Time
 	Wait    time.Duration
@@ -46,6 +49,8 @@ type Step interface {
 	Place() Place
 	// Recognize checks that a row which was found belongs to the same request.
 	Recognize(request []byte) error
+	// MayRun stops an attempt that may only read results back.
+	MayRun() error
 	// InDoubt stops the attempt at a step that began and has no result. If running is set, it may yet get one.
 	InDoubt(running bool) error
 

@@ -91,17 +91,19 @@ type problem struct {
 	Code      string
 	Retryable bool
 	State     string
-	// GraphQL and HTTP spell the times of a key that was refused for its date in different ways.
+	// GraphQL and HTTP spell the details of a key that was refused for its date in different ways.
 	ServerTime, RemembersFrom time.Time
+	KeyEnding                 string
+	HTTPKeyEnding             string    `json:"key_ending"`
 	HTTPServerTime            time.Time `json:"server_time"`
 	HTTPRemembersFrom         time.Time `json:"remembers_from"`
 }
 
-// NewKey returns a key to use in place of one that the reply refuses for its date.
+// NewKey returns a key to use in place of old, if the reply refuses that for its date.
 // It returns "" unless the reply proves that no copy of the old key ran since its first send.
-func NewKey(status int, body []byte, sinceFirstSend time.Duration) string {
+func NewKey(old string, status int, body []byte, sinceFirstSend time.Duration) string {
 	problems := readProblems(status, body)
-	if len(problems) == 0 {
+	if len(problems) == 0 || cmp.Or(problems[0].KeyEnding, problems[0].HTTPKeyEnding) != dated.Ending(old) {
 		return ""
 	}
 	p := problems[0]

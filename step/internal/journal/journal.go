@@ -4,14 +4,9 @@ package journal
 import (
 	"context"
 	"database/sql"
-	"time"
 
 	"github.com/gqlonce/gqlonce/internal/sqldb"
 )
-
-// keepInDoubt is how much longer a record's rows stay while one of them is in doubt. An operator may release its key
-// long after retention, and the run that follows must still find the steps that finished.
-const keepInDoubt = 30 * 24 * time.Hour
 
 // DDL creates the table. docs/format.md describes its columns.
 const DDL = `CREATE TABLE IF NOT EXISTS gqlonce_steps (
@@ -24,6 +19,7 @@ const DDL = `CREATE TABLE IF NOT EXISTS gqlonce_steps (
   seen_twice BOOLEAN NOT NULL,
   released   BIGINT NOT NULL,
   deadline   BIGINT NOT NULL,
+  retained   BIGINT NOT NULL,
   expires_at BIGINT NOT NULL,
   result     {bytes},
   PRIMARY KEY (record, slot)
@@ -34,13 +30,14 @@ CREATE INDEX IF NOT EXISTS gqlonce_steps_expires_at ON gqlonce_steps (expires_at
 // Both statements of a step are upserts. An upsert waits for another transaction's row and then sees it, or fails, at
 // every isolation level. And it reads no range, so it never makes unrelated serializable transactions fail.
 const (
-	upsertSQL = `INSERT INTO gqlonce_steps AS s (record, slot, name, request, run, seen_by, seen_twice, released, deadline, expires_at, result)
-VALUES ($1, $2, $3, $4, $5, $6, FALSE, $7, {now} + $8, {now} + $9, $10) ON CONFLICT (record, slot) DO UPDATE SET `
+	upsertSQL = `INSERT INTO gqlonce_steps AS s (record, slot, name, request, run, seen_by, seen_twice, released, deadline, retained, expires_at, result)
+VALUES ($1, $2, $3, $4, $5, $6, FALSE, $7, {now} + $8, {now} + $9, {now} + $10, $11) ON CONFLICT (record, slot) DO UPDATE SET `
 
 	// seen_by is rolled back with a transaction, which is what tells a second use from a second try.
 	enterSQL = upsertSQL + `seen_twice = s.seen_by = excluded.seen_by, seen_by = excluded.seen_by,
+retained = CASE WHEN s.retained + $12 < {now} THEN s.retained ELSE excluded.retained END,
 expires_at = CASE WHEN s.expires_at > excluded.expires_at THEN s.expires_at ELSE excluded.expires_at END
-RETURNING request, run, seen_twice, released, deadline - {now}, result, {durable}`
+RETURNING request, run, seen_twice, released, deadline - {now}, retained - {now}, result, {durable}`
 
 	finishSQL = upsertSQL + `result = coalesce(s.result, excluded.result) RETURNING result, {durable}`
 
@@ -48,15 +45,16 @@ RETURNING request, run, seen_twice, released, deadline - {now}, result, {durable
 	impatienceSQL = ` AND CASE current_setting('idle_in_transaction_session_timeout') WHEN '0'
 THEN set_config('idle_in_transaction_session_timeout', CAST(least(greatest($8, 0) + 1000, 2147483647) AS TEXT), true) END IS NULL`
 
-	takeOverSQL = `UPDATE gqlonce_steps SET request = $4, run = $5, released = $6, deadline = {now} + $7
-WHERE record = $1 AND slot = $2 AND run = $3 AND result IS NULL`
+	// dropSQL makes way for a new run of a step, in the transaction that has locked its row.
+	dropSQL = `DELETE FROM gqlonce_steps WHERE record = $1 AND slot = $2 AND run = $3 RETURNING result, TRUE`
 
-	forgetSQL = `DELETE FROM gqlonce_steps WHERE record = $1 AND slot = $2 AND run = $3 AND result IS NULL`
+	// The last argument says that the row is an earlier request's, so that even a result does not hold it.
+	forgetSQL = `DELETE FROM gqlonce_steps WHERE record = $1 AND slot = $2 AND run = $3 AND (result IS NULL OR $4)`
 
 	// The outer test is repeated for a row that a rerun reaches after the inner query has chosen it.
 	sweepSQL = `DELETE FROM gqlonce_steps WHERE expires_at <= {now} AND (record, slot) IN (
 SELECT record, slot FROM gqlonce_steps AS old WHERE expires_at <= {now} AND NOT EXISTS (
-  SELECT 1 FROM gqlonce_steps WHERE record = old.record AND (expires_at > {now} OR result IS NULL AND expires_at > {now} - $2)
+  SELECT 1 FROM gqlonce_steps WHERE record = old.record AND expires_at > {now}
 ) LIMIT $1)`
 )
 
@@ -64,9 +62,9 @@ SELECT record, slot FROM gqlonce_steps AS old WHERE expires_at <= {now} AND NOT 
 type Journal struct {
 	db      *sqldb.DB
 	dialect sqldb.Dialect
-	// enter and finish are the statements for an application's transaction.
-	enter, finish string
-	stopSweep     func()
+	// These are the statements for an application's transaction.
+	enter, finish, drop string
+	stopSweep           func()
 }
 
 // Open checks the table, and sweeps it until Close.
@@ -78,12 +76,12 @@ func Open(ctx context.Context, pool *sql.DB, dialect sqldb.Dialect, allowDataLos
 	if err != nil {
 		return nil, err
 	}
-	j := &Journal{db: db, dialect: dialect, enter: dialect.SQL(enterSQL), finish: dialect.SQL(finishSQL)}
+	j := &Journal{db: db, dialect: dialect, enter: dialect.SQL(enterSQL), finish: dialect.SQL(finishSQL), drop: dialect.SQL(dropSQL)}
 	if dialect == sqldb.PostgreSQL {
 		j.enter = dialect.SQL(enterSQL + impatienceSQL)
 	}
 	j.stopSweep = sqldb.Sweep(func(ctx context.Context) (int, error) {
-		return db.Change(ctx, sweepSQL, sqldb.SweepRows, keepInDoubt.Milliseconds())
+		return db.Change(ctx, sweepSQL, sqldb.SweepRows)
 	})
 	return j, nil
 }
@@ -100,11 +98,12 @@ type row struct {
 	seenTwice    bool
 	released     int64
 	left         int64 // milliseconds until the deadline, by the database's clock
+	retained     int64 // and until the retention of its request ends
 	result       []byte
 }
 
 func (r *row) columns() []any {
-	return []any{&r.request, &r.run, &r.seenTwice, &r.released, &r.left, &r.result, new(bool)}
+	return []any{&r.request, &r.run, &r.seenTwice, &r.released, &r.left, &r.retained, &r.result, new(bool)}
 }
 
 func resultColumns(result *[]byte) []any { return []any{result, new(bool)} }

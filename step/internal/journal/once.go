@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,7 +54,8 @@ func Once[T any](ctx context.Context, j *Journal, name string, work func(context
 	if value, mayRun, err := o.enter(ctx, check); !mayRun {
 		return value, err
 	}
-	if err := ctx.Err(); err != nil { // A rerun may by now have concluded that this attempt did nothing.
+	// After its deadline, a rerun may have concluded that this attempt did nothing.
+	if err := cmp.Or(ctx.Err(), u.MayRun()); err != nil {
 		o.forget()
 		return zero, failed(name, err)
 	}
@@ -75,15 +77,20 @@ func (o *once[T]) enter(ctx context.Context, check Check[T]) (value T, mayRun bo
 			return value, false, failed(o.name, err)
 		}
 		o.effect = true
-		found, err := write(o.journal, (*row).columns, enterSQL, o.args(o.limit(), nil))
+		found, err := write(o.journal, (*row).columns, enterSQL, o.enterArgs(o.limit()))
 		if err != nil {
 			return value, false, o.notBegun(err)
 		}
 		if o.owns(&found) {
 			return value, true, nil
 		}
+		if o.outdated(&found) {
+			if err := o.drop(&found); err != nil {
+				return value, false, err
+			}
+			continue
+		}
 
-		released := found.result == nil && o.place.Release != 0 && o.place.Release != found.released
 		if err := o.Recognize(found.request); err != nil {
 			return value, false, failed(o.name, err)
 		}
@@ -105,9 +112,9 @@ func (o *once[T]) enter(ctx context.Context, check Check[T]) (value T, mayRun bo
 		// The deadline was read before the check began, so "not found" is not older than it.
 		left := time.Duration(found.left) * time.Millisecond
 		switch {
-		case released || check != nil && left <= 0:
-			if won, err := o.takeOver(&found); won || err != nil {
-				return value, won, err
+		case o.released(&found) || check != nil && left <= 0:
+			if err := o.drop(&found); err != nil {
+				return value, false, err
 			}
 		case check == nil:
 			return value, false, failed(o.name, o.InDoubt(false))
@@ -125,13 +132,12 @@ func (o *once[T]) limit() time.Duration {
 	return left + min(max(left/10, leastGrace), mostGrace)
 }
 
-func (o *once[T]) takeOver(earlier *row) (bool, error) {
-	p := &o.place
-	rows, err := o.journal.change(takeOverSQL, p.Record, p.Slot, earlier.run, p.Request, o.run, p.Release, o.limit().Milliseconds())
-	if err != nil {
-		return false, o.notBegun(err)
+// drop removes a row that no longer stands for an effect, unless another attempt has replaced or finished it.
+func (o *once[T]) drop(r *row) error {
+	if _, err := o.journal.change(forgetSQL, o.place.Record, o.place.Slot, r.run, o.outdated(r)); err != nil {
+		return o.notBegun(err)
 	}
-	return rows == 1, nil
+	return nil
 }
 
 // notBegun takes back a beginning that may have been committed, so that it does not leave the step in doubt.
@@ -144,7 +150,7 @@ func (o *once[T]) notBegun(cause error) error {
 
 // forget removes this execution's row. If it cannot, the step stays in doubt.
 func (o *once[T]) forget() {
-	rows, _ := o.journal.change(forgetSQL, o.place.Record, o.place.Slot, o.run)
+	rows, _ := o.journal.change(forgetSQL, o.place.Record, o.place.Slot, o.run, false)
 	o.effect = rows == 0
 }
 

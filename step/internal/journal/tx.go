@@ -23,23 +23,34 @@ func Tx[T any](ctx context.Context, j *Journal, query QueryRow, name string, wor
 	defer u.close()
 
 	// The row comes first. Its lock keeps another attempt out of work until this transaction has ended.
-	var found row
-	if err := query(j.enter, u.args(time.Until(u.place.Timeout), nil), found.columns()); err != nil {
-		return zero, failed(name, err)
-	}
-	if !u.owns(&found) {
-		u.effect = true
-		switch err := u.Recognize(found.request); {
-		case err != nil:
+	for {
+		var found row
+		if err := query(j.enter, u.enterArgs(time.Until(u.place.Timeout)), found.columns()); err != nil {
 			return zero, failed(name, err)
-		case found.seenTwice:
-			return zero, failed(name, stepcall.ErrRepeated)
-		case found.result != nil:
-			return recorded[T](u, found.result)
-		case found.released == u.place.Release || u.place.Release == 0:
-			// work failed, and its transaction was committed all the same, with whatever it had written.
-			return zero, failed(name, u.InDoubt(false))
 		}
+		if u.owns(&found) {
+			break
+		}
+		if !u.outdated(&found) {
+			u.effect = true
+			switch err := u.Recognize(found.request); {
+			case err != nil:
+				return zero, failed(name, err)
+			case found.seenTwice:
+				return zero, failed(name, stepcall.ErrRepeated)
+			case found.result != nil:
+				return recorded[T](u, found.result)
+			case !u.released(&found):
+				// work failed, and its transaction was committed all the same, with whatever it had written.
+				return zero, failed(name, u.InDoubt(false))
+			}
+		}
+		if err := query(j.drop, []any{u.place.Record, u.place.Slot, found.run}, resultColumns(new([]byte))); err != nil {
+			return zero, failed(name, err)
+		}
+	}
+	if err := u.MayRun(); err != nil {
+		return zero, failed(name, err)
 	}
 
 	value, err := work()

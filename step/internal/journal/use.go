@@ -27,6 +27,7 @@ var errNoCall = errors.New("this context belongs to no call, so a retry could no
 type use struct {
 	stepcall.Step
 	place stepcall.Place
+	began time.Time
 	name  string
 	run   []byte // random, so a row that holds it is this execution's own
 	// effect says that the step has had an effect or may have, and result that it gave one.
@@ -51,7 +52,7 @@ func begin[T any](ctx context.Context, j *Journal, name string, inTx bool) (*use
 	if step == nil {
 		return nil, err
 	}
-	return &use{Step: step, place: step.Place(), name: name, run: []byte(rand.Text())}, nil
+	return &use{Step: step, place: step.Place(), began: time.Now(), name: name, run: []byte(rand.Text())}, nil
 }
 
 func (u *use) close() { u.Close(u.effect, u.result) }
@@ -59,14 +60,31 @@ func (u *use) close() { u.Close(u.effect, u.result) }
 // args are those of an upsert, for a step that has the given time to act.
 func (u *use) args(limit time.Duration, result []byte) []any {
 	p := &u.place
-	args := []any{p.Record, p.Slot, u.name, p.Request, u.run, p.Attempt, p.Release, limit.Milliseconds(), p.Keep.Milliseconds(), nil}
+	args := []any{
+		p.Record, p.Slot, u.name, p.Request, u.run, p.Attempt, p.Release,
+		limit.Milliseconds(), p.Retention.Milliseconds(), p.Keep.Milliseconds(), nil,
+	}
 	if result != nil { // Some drivers take a nil slice for an empty value.
-		args[9] = result
+		args[len(args)-1] = result
 	}
 	return args
 }
 
+func (u *use) enterArgs(limit time.Duration) []any {
+	return append(u.args(limit, nil), u.age().Milliseconds())
+}
+
+func (u *use) age() time.Duration { return u.place.Age + time.Since(u.began) }
+
 func (u *use) owns(r *row) bool { return bytes.Equal(r.run, u.run) }
+
+// outdated reports whether a row's retention had ended before this request first claimed the key.
+func (u *use) outdated(r *row) bool {
+	return time.Duration(r.retained)*time.Millisecond+u.age() < 0
+}
+
+// released reports whether an operator has released the key since a step was left in doubt.
+func (u *use) released(r *row) bool { return r.result == nil && u.place.Release > r.released }
 
 // recorded returns the result that is sealed in a row.
 func recorded[T any](u *use, sealed []byte) (value T, err error) {
