@@ -2,7 +2,7 @@ module github.com/gqlonce/gqlonce
 
 go 1.26.0
 
-ignore ./examples/node_modules
+ignore ./js/node_modules
 
 require (
 	github.com/99designs/gqlgen v0.17.98

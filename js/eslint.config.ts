@@ -2,7 +2,7 @@ import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import ts from "typescript-eslint";
 
-export default defineConfig(js.configs.recommended, ts.configs.strictTypeChecked, {
+export default defineConfig({ ignores: ["dist"] }, js.configs.recommended, ts.configs.strictTypeChecked, {
   languageOptions: { parserOptions: { projectService: true } },
   rules: {
     "@typescript-eslint/no-floating-promises": [
