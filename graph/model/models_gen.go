@@ -106,18 +106,21 @@ type IdempotencyState string
 const (
 	// No call with this key is on record. Send it.
 	IdempotencyStateUnseen IdempotencyState = "UNSEEN"
+	// No call with this key is on record, but the server may have forgotten one. Look for its effect.
+	IdempotencyStateCannotTell IdempotencyState = "CANNOT_TELL"
 	// A call is at work. A retry waits for its answer.
 	IdempotencyStateRunning IdempotencyState = "RUNNING"
 	// A retry gets the first answer.
 	IdempotencyStateCompleted IdempotencyState = "COMPLETED"
 	// The call returned an error. A retry runs it again under RERUN, and gets that error under HOLD.
 	IdempotencyStateFailed IdempotencyState = "FAILED"
-	// The call left no answer. A retry runs it again under RERUN; under HOLD, look at the order.
+	// The call left no answer. A retry runs it again under RERUN; under HOLD, an operator must decide.
 	IdempotencyStateUnknown IdempotencyState = "UNKNOWN"
 )
 
 var AllIdempotencyState = []IdempotencyState{
 	IdempotencyStateUnseen,
+	IdempotencyStateCannotTell,
 	IdempotencyStateRunning,
 	IdempotencyStateCompleted,
 	IdempotencyStateFailed,
@@ -126,7 +129,7 @@ var AllIdempotencyState = []IdempotencyState{
 
 func (e IdempotencyState) IsValid() bool {
 	switch e {
-	case IdempotencyStateUnseen, IdempotencyStateRunning, IdempotencyStateCompleted, IdempotencyStateFailed, IdempotencyStateUnknown:
+	case IdempotencyStateUnseen, IdempotencyStateCannotTell, IdempotencyStateRunning, IdempotencyStateCompleted, IdempotencyStateFailed, IdempotencyStateUnknown:
 		return true
 	}
 	return false
