@@ -29,7 +29,8 @@ type commands struct {
 	Serve     serve `cmd:"" default:"withargs" help:"Serve the storefront. This is the default command."`
 	Worker    work  `cmd:"" help:"Handle queued events, and serve nothing."`
 	Workspace struct {
-		Create workspaceCreate `cmd:"" help:"Print a new token for a workspace, creating the workspace if need be."`
+		Create   workspaceCreate   `cmd:"" help:"Print a new token for a workspace, creating the workspace if need be."`
+		Customer workspaceCustomer `cmd:"" help:"Print a token for one customer, which a browser may hold. It can only place, pay and read that customer's orders."`
 	} `cmd:"" help:"Manage workspaces."`
 	Keys   keysCommands   `cmd:"" help:"Look into the idempotency keys of any application, and decide unknown outcomes."`
 	Source sourceCommands `cmd:"" help:"Manage the senders of inbound events."`
@@ -142,6 +143,26 @@ func (c *workspaceCreate) Run(ctx context.Context, storage server.Storage) error
 		}
 		if !created {
 			fmt.Fprintf(os.Stderr, "The workspace %q exists. This is one more token for it.\n", c.Name)
+		}
+		_, err = fmt.Println(token)
+		return err
+	})
+}
+
+type workspaceCustomer struct {
+	Name     string `arg:"" help:"The workspace's name."`
+	Customer string `arg:"" help:"Your own name for the customer, such as a user id."`
+}
+
+func (c *workspaceCustomer) Run(ctx context.Context, storage server.Storage) error {
+	return withShop(ctx, storage, func(s *shop.Shop) error {
+		ctx, err := s.ActForName(ctx, c.Name)
+		if err != nil {
+			return err
+		}
+		token, err := s.IssueCustomerToken(ctx, c.Customer)
+		if err != nil {
+			return err
 		}
 		_, err = fmt.Println(token)
 		return err

@@ -58,5 +58,6 @@ func newGraphQL(schema graphql.ExecutableSchema, config Config, s *shop.Shop, ru
 	server.Use(expansionLimit(maxComplexity))
 	server.Use(extension.FixedComplexityLimit(maxComplexity))
 	server.AroundOperations(running.admit)
+	server.AroundRootFields(confineCustomers)
 	return server
 }

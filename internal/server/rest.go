@@ -19,6 +19,7 @@ import (
 var restKinds = map[int]struct{ kind, name string }{
 	http.StatusBadRequest:            {"bad_request_error", "InvalidRequest"},
 	http.StatusUnauthorized:          {"auth_error", "Unauthenticated"},
+	http.StatusForbidden:             {"auth_error", "Forbidden"},
 	http.StatusNotFound:              {"not_found_error", "NotFound"},
 	http.StatusMethodNotAllowed:      {"bad_request_error", "MethodNotAllowed"},
 	http.StatusConflict:              {"conflict_error", "OutcomeUnknown"},

@@ -22,7 +22,7 @@ const (
 func routes(config Config, s *shop.Shop, g *guard.Guard, m *monitor, graphQL, gateway http.Handler) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/query", authenticateGraphQL(s, limitBody(writeGraphQLError, middleware.GraphQLHandler(graphQL))))
-	mux.Handle("/v1/sms/messages", authenticate(s, writeRESTError, limitBody(writeRESTError, smsMessages(s, g))))
+	mux.Handle("/v1/sms/messages", authenticate(s, writeRESTError, barCustomers(limitBody(writeRESTError, smsMessages(s, g)))))
 	mux.HandleFunc("/v1/", func(w http.ResponseWriter, r *http.Request) {
 		writeRESTError(w, r, http.StatusNotFound, coded(string(shop.NotFound), "there is no such route: messages are at /v1/sms/messages"))
 	})

@@ -10,9 +10,10 @@ import (
 // Code names a kind of Error for clients.
 type Code string
 
-// The codes. After the first four, nothing has changed.
+// The codes. After the first five, nothing has changed.
 const (
 	Unauthenticated     Code = "UNAUTHENTICATED"
+	Forbidden           Code = "FORBIDDEN"
 	InvalidInput        Code = "BAD_USER_INPUT"
 	NotFound            Code = "NOT_FOUND"
 	Conflict            Code = "CONFLICT"

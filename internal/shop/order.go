@@ -109,6 +109,10 @@ func placeOrder(ctx context.Context, tx *sql.Tx, key string, in OrderInput) (*Or
 		return nil, err
 	}
 	if in.ExternalID != nil {
+		// These names are unique in the workspace, so a customer could otherwise discover or take those of others.
+		if Customer(ctx) != "" {
+			return nil, refuse(ctx, Forbidden, "a customer's token cannot set externalId")
+		}
 		externalID, err := cleanIdentifier(ctx, "externalId", *in.ExternalID)
 		if err != nil {
 			return nil, err
@@ -117,9 +121,9 @@ func placeOrder(ctx context.Context, tx *sql.Tx, key string, in OrderInput) (*Or
 	}
 	id := newID("order")
 	inserted, err := changed(tx.ExecContext(ctx, `INSERT INTO orders
-		(id, workspace_id, downstream_key, external_id, currency_code, grand_total, created_at)
-		VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,
-		id, WorkspaceID(ctx), key, in.ExternalID, in.CurrencyCode, total, time.Now().UnixMicro()))
+		(id, workspace_id, downstream_key, external_id, currency_code, grand_total, created_at, customer)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING`,
+		id, WorkspaceID(ctx), key, in.ExternalID, in.CurrencyCode, total, time.Now().UnixMicro(), Customer(ctx)))
 	if inserted > 0 {
 		err = insertPayment(ctx, tx, &Payment{
 			orderID: id, subjectID: id, key: guard.DownstreamKey(ctx, "charge"), PaymentMethod: in.PaymentMethod, Amount: total,

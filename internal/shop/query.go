@@ -92,12 +92,18 @@ func selectOrder(ctx context.Context, q database.Querier, column, value string) 
 	return orders[0], nil
 }
 
-// selectOrders is the only way that orders are read, and confines them to the workspace, which is $1.
+// selectOrders is the only way that orders are read, and confines them to the workspace, which is $1, and to
+// the customer if there is one.
 func selectOrders(ctx context.Context, q database.Querier, condition string, args ...any) ([]*Order, error) {
+	args = append([]any{WorkspaceID(ctx)}, args...)
+	if customer := Customer(ctx); customer != "" {
+		args = append(args, customer)
+		condition = "customer = $" + strconv.Itoa(len(args)) + " AND " + condition
+	}
 	orders, err := database.Select(ctx, q, func(o *Order) []any {
 		return []any{&o.ID, &o.key, &o.ExternalID, &o.CurrencyCode, &o.GrandTotal, &o.canceled, (*micros)(&o.CreatedAt)}
 	}, `SELECT id, downstream_key, external_id, currency_code, grand_total, canceled, created_at
-		FROM orders WHERE workspace_id = $1 AND `+condition, append([]any{WorkspaceID(ctx)}, args...)...)
+		FROM orders WHERE workspace_id = $1 AND `+condition, args...)
 	if err != nil || len(orders) == 0 {
 		return nil, err
 	}

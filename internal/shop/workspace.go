@@ -11,17 +11,34 @@ import (
 	"time"
 )
 
-type workspaceKey struct{}
+type callerKey struct{}
 
-// WorkspaceID returns the workspace that Authenticate or ActFor put in ctx, or "". It is the guard's scope.
-func WorkspaceID(ctx context.Context) string {
-	id, _ := ctx.Value(workspaceKey{}).(string)
-	return id
+// caller is a workspace, or one of its customers.
+type caller struct{ workspaceID, customer string }
+
+func callerOf(ctx context.Context) caller {
+	c, _ := ctx.Value(callerKey{}).(caller)
+	return c
+}
+
+// WorkspaceID returns the workspace that Authenticate or ActFor put in ctx, or "".
+func WorkspaceID(ctx context.Context) string { return callerOf(ctx).workspaceID }
+
+// Customer returns the customer whose token Authenticate was given, or "" if ctx acts for the whole workspace.
+func Customer(ctx context.Context) string { return callerOf(ctx).customer }
+
+// Scope is the guard's scope. Stored keys are found by this text, so a change to it would make every retry run again.
+func Scope(ctx context.Context) string {
+	c := callerOf(ctx)
+	if c.customer == "" {
+		return c.workspaceID
+	}
+	return c.workspaceID + "/" + c.customer
 }
 
 // ActFor returns a context that acts for a workspace without its token. The id must not come from a client.
 func ActFor(ctx context.Context, workspaceID string) context.Context {
-	return context.WithValue(ctx, workspaceKey{}, workspaceID)
+	return context.WithValue(ctx, callerKey{}, caller{workspaceID: workspaceID})
 }
 
 // ActForName is ActFor, for the operator, who knows a workspace by its name.
@@ -57,7 +74,6 @@ func (s *Shop) issueToken(ctx context.Context, workspace string, credit cents) (
 	if err != nil {
 		return "", false, err
 	}
-	token = "gqlonce_" + rand.Text()
 	err = s.db.InTx(ctx, func(tx *sql.Tx) error {
 		fresh := newID("workspace")
 		var id string
@@ -72,8 +88,7 @@ func (s *Shop) issueToken(ctx context.Context, workspace string, credit cents) (
 				return err
 			}
 		}
-		_, err = tx.ExecContext(ctx, `INSERT INTO tokens (sha256, workspace_id, created_at) VALUES ($1, $2, $3)`,
-			hashToken(token), id, time.Now().UnixMicro())
+		token, err = insertToken(ctx, tx, caller{workspaceID: id})
 		return err
 	})
 	if err != nil {
@@ -82,10 +97,34 @@ func (s *Shop) issueToken(ctx context.Context, workspace string, credit cents) (
 	return token, created, nil
 }
 
-// Authenticate returns a context that acts for the token's workspace.
+// IssueCustomerToken returns a token that a browser may hold. It acts for one customer of ctx's workspace, who sees
+// only the orders that were placed under that name.
+func (s *Shop) IssueCustomerToken(ctx context.Context, customer string) (token string, err error) {
+	if customer, err = cleanIdentifier(ctx, "the customer's name", customer); err != nil {
+		return "", err
+	}
+	err = s.db.InTx(ctx, func(tx *sql.Tx) error {
+		token, err = insertToken(ctx, tx, caller{workspaceID: WorkspaceID(ctx), customer: customer})
+		return err
+	})
+	return token, err
+}
+
+func insertToken(ctx context.Context, tx *sql.Tx, c caller) (string, error) {
+	token := "gqlonce_" + rand.Text()
+	if c.customer != "" {
+		token = customerPrefix + rand.Text()
+	}
+	_, err := tx.ExecContext(ctx, `INSERT INTO tokens (sha256, workspace_id, customer, created_at) VALUES ($1, $2, $3, $4)`,
+		hashToken(token), c.workspaceID, c.customer, time.Now().UnixMicro())
+	return token, err
+}
+
+// Authenticate returns a context that acts for the token's workspace, or for its customer if it has one.
 func (s *Shop) Authenticate(ctx context.Context, token string) (context.Context, error) {
-	var id string
-	err := s.db.QueryRowContext(ctx, `SELECT workspace_id FROM tokens WHERE sha256 = $1`, hashToken(token)).Scan(&id)
+	var c caller
+	err := s.db.QueryRowContext(ctx, `SELECT workspace_id, customer FROM tokens WHERE sha256 = $1`, hashToken(token)).
+		Scan(&c.workspaceID, &c.customer)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, &Error{Code: Unauthenticated, Message: "the token is missing or unknown: get one with " +
 			"`gqlonce workspace create NAME` and send it as `Authorization: Bearer TOKEN`"}
@@ -93,11 +132,17 @@ func (s *Shop) Authenticate(ctx context.Context, token string) (context.Context,
 	if err != nil {
 		return nil, err
 	}
-	return ActFor(ctx, id), nil
+	return context.WithValue(ctx, callerKey{}, c), nil
 }
+
+const customerPrefix = "gqlonce_customer_"
 
 // hashToken needs no salt or stretching, because a token is 130 random bits.
 func hashToken(token string) string {
 	sum := sha256.Sum256([]byte(token))
+	// A release that knows no customers would give their tokens the whole workspace, so it must not find them.
+	if strings.HasPrefix(token, customerPrefix) {
+		return "customer:" + hex.EncodeToString(sum[:])
+	}
 	return hex.EncodeToString(sum[:])
 }
