@@ -18,7 +18,7 @@ export interface IntentOptions<Input, Result> {
   name: string;
   storage: IntentStorage;
   send: Send<Input, Result>;
-  /** Your server's error codes which mean that nothing changed. They give `refused` in place of `failed`. */
+  /** The codes of your resolvers' errors which mean that nothing changed. They give `refused` in place of `failed`. */
   refusals?: readonly string[];
 }
 
@@ -38,8 +38,8 @@ export interface Intent<Input, Result> {
   reset: (options?: { force?: boolean }) => Promise<boolean>;
 }
 
-/** A server that refuses every date would otherwise be sent new keys for ever. */
-const mostReplacements = 3;
+/** This is enough for a wrong clock and a loss in one call. A server that refuses every date must not be asked for ever. */
+const mostReplacements = 2;
 
 export function createIntent<Input, Result>(options: IntentOptions<Input, Result>, watchers: Watchers): Intent<Input, Result> {
   const { name, storage, send, refusals = [] } = options;
@@ -95,11 +95,17 @@ export function createIntent<Input, Result>(options: IntentOptions<Input, Result
         throw new Error(`gqlonce: the intent ${name} saw no write with its key. Its send must pass on the headers, and use the fetch of the same createOnce`);
       }
 
+      // A server can store a refusal as the key's answer. Nothing has run then, and corrected input needs a new key.
+      if (saved?.outcome.state === "refused" && saved.outcome.key === key && holdsAnotherFailure(last)) {
+        key = newKey();
+        continue;
+      }
+
       const memory = last.partly ? undefined : memoryIn(last.problems);
       if (!memory) return finish(conclude(last, doubtedSince !== undefined || endings.some(({ doubt }) => doubt), sent, refusals));
       const replacement = replacementKey(memory, timed.elapsed());
       if (replacement === undefined) return finish({ state: "unknown", final: true, problems: last.problems });
-      if (replacements === mostReplacements) return finish({ state: "refused", problems: last.problems });
+      if (replacements >= mostReplacements) return finish({ state: "refused", problems: last.problems });
       [key, doubtedSince] = [replacement, undefined];
     }
   }
@@ -124,6 +130,9 @@ export function createIntent<Input, Result>(options: IntentOptions<Input, Result
       }),
   };
 }
+
+const holdsAnotherFailure = ({ verdict, partly, problems }: Ending) =>
+  verdict === "reused" && !partly && problems.every(({ details }) => details.state === "failed");
 
 function maySend<Input>({ outcome, unkeyed }: Saved<Input, unknown>, input: Input): boolean {
   if (unkeyed || outcome.state === "done" || outcome.state === "ran") return false;

@@ -37,9 +37,9 @@ export function judge(response: Response, text: string | undefined, graphQL: boo
   const hidden = response.redirected || response.status === 0;
   const fieldRan =
     Object.entries(membersOf(body.data)).some(([name, value]) => name !== "__typename" && value !== null) ||
-    Object.keys(fieldNotes(body)).length > 0 ||
+    Object.keys(fieldNotes(body)).some((name) => !problems.some(({ path }) => path[0] === name)) ||
     problems.some(({ code, path }) => path.length > 1 && !invalid.includes(code));
-  return { verdict, problems, partly: hidden || fieldRan || isReplay(response) };
+  return { verdict, problems, partly: hidden || fieldRan };
 }
 
 const isReplay = (response: Response) => response.headers.get("Idempotency-Replay") === "true";
