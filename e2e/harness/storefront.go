@@ -63,6 +63,12 @@ func (s *Storefront) Token(workspace string) string {
 	return printed(s.t, s.command("workspace", "create", workspace).Output)
 }
 
+// CustomerToken returns a new token for one customer of a workspace that exists.
+func (s *Storefront) CustomerToken(workspace, customer string) string {
+	s.t.Helper()
+	return printed(s.t, s.command("workspace", "customer", workspace, customer).Output)
+}
+
 const ordersOf = `shop.orders JOIN shop.workspaces ON workspaces.id = orders.workspace_id WHERE workspaces.name = $1`
 
 // Orders counts the workspace's rows in the shop's database.
@@ -78,14 +84,20 @@ func (s *Storefront) Charges(workspace string) int {
 		WHERE charge_key IS NULL AND NOT declined AND order_id IN (SELECT orders.id FROM `+ordersOf+`)`, workspace)
 }
 
-func (s *Storefront) count(query, workspace string) (rows int) {
+// Ledger counts what a sandbox really did for all workspaces, such as "emails".
+func (s *Storefront) Ledger(table string) int {
+	s.t.Helper()
+	return s.count(`SELECT count(*) FROM sandbox_` + table)
+}
+
+func (s *Storefront) count(query string, args ...any) (rows int) {
 	s.t.Helper()
 	db, err := database.OpenSQLite(s.t.Context(), filepath.Join(s.dir, "sandbox.db"))
 	require.NoError(s.t, err)
 	defer db.Close()
 	_, err = db.ExecContext(s.t.Context(), `ATTACH $1 AS shop`, filepath.Join(s.dir, "shop.db"))
 	require.NoError(s.t, err)
-	require.NoError(s.t, db.QueryRowContext(s.t.Context(), query, workspace).Scan(&rows))
+	require.NoError(s.t, db.QueryRowContext(s.t.Context(), query, args...).Scan(&rows))
 	return rows
 }
 

@@ -1,4 +1,5 @@
-// Package tsclients_test runs the Apollo Client and urql examples, in Node, against the real storefront.
+// Package tsclients_test runs the npm package against the real storefront: its archive in Node with each GraphQL
+// library, and its checkout page in Chromium.
 package tsclients_test
 
 import (
@@ -22,12 +23,14 @@ import (
 )
 
 const (
-	examples  = "../../examples"
 	workspace = "shop"
 	patience  = 3 * time.Minute
+	// These are in a reply whose mutation has a result.
+	anOrder  = `"orderCreate":{`
+	aReceipt = `"orderReceiptSend":{`
 )
 
-// page is the Visit of examples/test/page.ts. Each load is a new process, and only Storage outlives it.
+// page is the Visit of js/test/consumer/visit.ts. Each load is a new process, and only Storage outlives it.
 type page struct {
 	Library string            `json:"library"`
 	URL     string            `json:"url"`
@@ -36,7 +39,10 @@ type page struct {
 	Input   map[string]string `json:"input"`
 	Carts   int               `json:"carts"`
 	Keyless bool              `json:"keyless"`
-	Retries map[string]int    `json:"retries"`
+	// ClockErrorMs is added to the clock.
+	ClockErrorMs int64          `json:"clockErrorMs"`
+	Refusals     []string       `json:"refusals"`
+	Retries      map[string]int `json:"retries"`
 
 	t         *testing.T
 	shop      *harness.Storefront
@@ -48,9 +54,12 @@ type page struct {
 }
 
 type outcome struct {
-	State  string
-	Result struct{ ID, Status string }
-	Errors []struct{ Extensions struct{ Code string } }
+	State    string
+	Result   struct{ ID, Status string }
+	Input    map[string]string
+	Key      string
+	Final    bool
+	Problems []struct{ Code string }
 }
 
 // exchange is a reply that a gateway is holding, which a test may change.
@@ -61,12 +70,11 @@ type exchange struct {
 	readyToResume chan struct{}
 }
 
-func (e *exchange) hasOrder() bool { return strings.Contains(e.body, `"orderCreate":{`) }
+func (e *exchange) hasOrder() bool { return strings.Contains(e.body, anOrder) }
 
 func forEachLibrary(t *testing.T, test func(t *testing.T, library string)) {
 	t.Parallel()
-	require.DirExists(t, examples+"/node_modules", "run `npm ci` in examples, or scripts/test")
-	for _, library := range []string{"apollo", "urql"} {
+	for _, library := range []string{"apollo", "urql", "relay", "graphql-request"} {
 		t.Run(library, func(t *testing.T) { test(t, library) })
 	}
 }
@@ -75,9 +83,9 @@ func forEachLibrary(t *testing.T, test func(t *testing.T, library string)) {
 func newPage(t *testing.T, library string, env ...string) *page {
 	shop := harness.Start(t, env...)
 	p := &page{
-		Library: library, Token: shop.Token(workspace), Storage: t.TempDir(), Carts: 1,
+		Library: library, Token: shop.Token(workspace), Storage: t.TempDir(), Carts: 1, Refusals: []string{"BAD_USER_INPUT"},
 		Input:   map[string]string{"currencyCode": "USD", "grandTotal": "19.99"},
-		Retries: map[string]int{"attempts": 40, "firstDelayMs": 5, "maxDelayMs": 200},
+		Retries: map[string]int{"attempts": 40, "delayMs": 2},
 		t:       t, shop: shop, exchanges: make(chan *exchange),
 	}
 	upstream, err := url.Parse(shop.URL)
@@ -90,6 +98,14 @@ func newPage(t *testing.T, library string, env ...string) *page {
 	})
 	t.Cleanup(gateway.Close)
 	p.URL = gateway.URL + "/query"
+	return p
+}
+
+// newReceiptPage places an order, and returns a page that emails its receipt. That mutation is HOLD.
+func newReceiptPage(t *testing.T, env ...string) *page {
+	p := newPage(t, "graphql-request", env...)
+	p.Input = map[string]string{"orderId": p.load(nil)[0].Result.ID, "to": "buyer@example.com"}
+	p.Library, p.Storage = "receipt", t.TempDir()
 	return p
 }
 
@@ -122,13 +138,14 @@ func (p *page) load(meddle func(*exchange)) (outcomes []outcome) {
 	p.t.Helper()
 	visit, err := json.Marshal(p)
 	require.NoError(p.t, err)
+	project := installed(p.t)
 	ctx, cancel := context.WithTimeout(p.t.Context(), patience)
 	defer cancel()
 	p.seen, p.leave = nil, cancel
 
 	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, "node", "--import", "tsx", "test/page.ts")
-	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = examples, bytes.NewReader(visit), &stdout, &stderr
+	cmd := exec.CommandContext(ctx, "node", "visit.js")
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = project, bytes.NewReader(visit), &stdout, &stderr
 	ended := make(chan error, 1)
 	go func() { ended <- cmd.Run() }()
 	for {
@@ -153,6 +170,16 @@ func (p *page) show(e *exchange, meddle func(*exchange)) {
 	if meddle != nil {
 		meddle(e)
 	}
+}
+
+// leaveBefore starts a load, and ends it once the storefront has given a reply with this text, which is never delivered.
+func (p *page) leaveBefore(text string) {
+	p.t.Helper()
+	require.Empty(p.t, p.load(func(e *exchange) {
+		if e.drop = strings.Contains(e.body, text); e.drop {
+			p.leave()
+		}
+	}))
 }
 
 // saw counts text in the latest load's replies.
