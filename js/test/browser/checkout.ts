@@ -1,4 +1,4 @@
-// Plays one scene of the checkout page in Chromium, for the Go tests in e2e/tsclients, which then count orders and charges.
+// Plays one scene of the checkout page in Chromium, for the Go tests in test/e2e/tsclients, which then count orders and charges.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { setTimeout } from "node:timers/promises";

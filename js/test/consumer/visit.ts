@@ -1,4 +1,4 @@
-// One run of an application, for the Go tests in e2e/tsclients. It reads a Visit and prints the outcomes, as JSON.
+// One run of an application, for the Go tests in test/e2e/tsclients. It reads a Visit and prints the outcomes, as JSON.
 import { existsSync } from "node:fs";
 import { readFile, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
