@@ -101,7 +101,7 @@ export function createIntent<Input, Result>(options: IntentOptions<Input, Result
         continue;
       }
 
-      const memory = last.partly ? undefined : memoryIn(last.problems);
+      const memory = last.partly ? undefined : memoryIn(last.problems, key);
       if (!memory) return finish(conclude(last, doubtedSince !== undefined || endings.some(({ doubt }) => doubt), sent, refusals));
       const replacement = replacementKey(memory, timed.elapsed());
       if (replacement === undefined) return finish({ state: "unknown", final: true, problems: last.problems });

@@ -22,11 +22,14 @@ export interface Memory {
 
 const refusalsOfADate = ["IDEMPOTENCY_OUTCOME_UNKNOWN", "IDEMPOTENCY_KEY_INVALID", "E01002"];
 
-/** Returns the server's memory if it refused a key for its date, and reported nothing else. */
-export function memoryIn(problems: readonly Problem[]): Memory | undefined {
+/** Returns the server's memory if it refused this key for its date, and reported nothing else. */
+export function memoryIn(problems: readonly Problem[], key: string): Memory | undefined {
   const [problem, another] = problems;
   if (!problem || another || !refusalsOfADate.includes(problem.code)) return undefined;
-  const { remembersFrom, remembers_from, serverTime, server_time } = problem.details;
+  const { remembersFrom, remembers_from, serverTime, server_time, keyEnding, key_ending } = problem.details;
+  // A handler can relay the refusal of some other key, which proves nothing about this one.
+  const ending = keyEnding ?? key_ending;
+  if (ending !== undefined && ending !== key.slice(-6)) return undefined;
   const time = (value: unknown) => (typeof value === "string" ? Date.parse(value) : NaN);
   const memory = { from: time(remembersFrom ?? remembers_from), to: time(serverTime ?? server_time) };
   return Number.isNaN(memory.to - memory.from) ? undefined : memory;

@@ -144,6 +144,15 @@ test("a key is not replaced if another field of its document ran", async () => {
   assert.deepEqual([(await load().submit({})).state, requests.length], ["unknown", 1]);
 });
 
+for (const member of ["keyEnding", "key_ending"]) {
+  test(`a key is replaced only if the refusal's ${member} is its own`, async () => {
+    const naming = (ending: string) => error("IDEMPOTENCY_OUTCOME_UNKNOWN", { ...times(86_400_000), [member]: ending });
+    const own: Step = (request) => naming(request.headers.get("Idempotency-Key")?.slice(-6) ?? "")(request);
+    assert.equal((await checkout([own, paid]).load().submit({})).state, "done");
+    assert.equal((await checkout([naming("others"), paid]).load().submit({})).state, "unknown");
+  });
+}
+
 test("a server that refuses every date is not asked for ever", async () => {
   const { load, requests } = checkout([forgotten(86_400_000)]);
   assert.deepEqual([(await load().submit({})).state, requests.length], ["refused", 3]);
