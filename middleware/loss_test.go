@@ -173,7 +173,7 @@ func TestTheClientReplacesOnlyTheKeyThatWasRefused(t *testing.T) {
 	require.Error(t, post(t.Context(), fmt.Sprintf(`{"variables":{"k":%q},%s}`, client.NewKey(), persisted)))
 	a.ran(1)
 
-	order, sent := fmt.Sprintf(`{"query":%q}`, keyless), time.Now()
+	order, sent := `{"query":"mutation { orderMaybe(input: {}) { id } }"}`, time.Now()
 	var refused *client.UnknownOutcomeError
 	require.ErrorAs(t, post(client.WithKey(t.Context(), client.NewKey()), order), &refused)
 	assert.Empty(t, refused.Replacement(sent.Add(-time.Hour)))

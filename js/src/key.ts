@@ -28,8 +28,7 @@ export function memoryIn(problems: readonly Problem[], key: string): Memory | un
   if (!problem || another || !refusalsOfADate.includes(problem.code)) return undefined;
   const { remembersFrom, remembers_from, serverTime, server_time, keyEnding, key_ending } = problem.details;
   // A handler can relay the refusal of some other key, which proves nothing about this one.
-  const ending = keyEnding ?? key_ending;
-  if (ending !== undefined && ending !== key.slice(-6)) return undefined;
+  if ((keyEnding ?? key_ending) !== key.slice(-6)) return undefined;
   const time = (value: unknown) => (typeof value === "string" ? Date.parse(value) : NaN);
   const memory = { from: time(remembersFrom ?? remembers_from), to: time(serverTime ?? server_time) };
   return Number.isNaN(memory.to - memory.from) ? undefined : memory;

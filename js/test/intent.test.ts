@@ -104,7 +104,9 @@ test("a send that leaves out the key is reported and never repeated", async () =
 
 const serverTime = 2_000_000_000_500;
 const times = (memoryMs: number) => ({ serverTime: new Date(serverTime).toISOString(), remembersFrom: new Date(serverTime - memoryMs).toISOString() });
-const forgotten = (memoryMs: number) => error("IDEMPOTENCY_OUTCOME_UNKNOWN", times(memoryMs));
+const endingOf = (request: Request) => request.headers.get("Idempotency-Key")?.slice(-6) ?? "";
+const forgotten = (memoryMs: number): Step => (request) =>
+  error("IDEMPOTENCY_OUTCOME_UNKNOWN", { ...times(memoryMs), keyEnding: endingOf(request) })(request);
 
 test("a key is dated five minutes back, with or without Web Crypto", async (t) => {
   t.mock.method(Date, "now", () => serverTime);
@@ -140,14 +142,15 @@ for (const [name, passedMs, state] of [["within", 60_000, "done"], ["as long ago
 }
 
 test("a key is not replaced if another field of its document ran", async () => {
-  const { load, requests } = checkout([reply({ data: { a: 1, pay: null }, errors: [{ extensions: { code: "IDEMPOTENCY_OUTCOME_UNKNOWN", ...times(86_400_000) } }] })]);
+  const extensions = (request: Request) => ({ code: "IDEMPOTENCY_OUTCOME_UNKNOWN", ...times(86_400_000), keyEnding: endingOf(request) });
+  const { load, requests } = checkout([(request) => reply({ data: { a: 1, pay: null }, errors: [{ extensions: extensions(request) }] })(request)]);
   assert.deepEqual([(await load().submit({})).state, requests.length], ["unknown", 1]);
 });
 
 for (const member of ["keyEnding", "key_ending"]) {
   test(`a key is replaced only if the refusal's ${member} is its own`, async () => {
     const naming = (ending: string) => error("IDEMPOTENCY_OUTCOME_UNKNOWN", { ...times(86_400_000), [member]: ending });
-    const own: Step = (request) => naming(request.headers.get("Idempotency-Key")?.slice(-6) ?? "")(request);
+    const own: Step = (request) => naming(endingOf(request))(request);
     assert.equal((await checkout([own, paid]).load().submit({})).state, "done");
     assert.equal((await checkout([naming("others"), paid]).load().submit({})).state, "unknown");
   });
