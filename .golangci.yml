@@ -43,7 +43,7 @@ linters:
         store:
           files: ["**/store/**", "!$test"]
           list-mode: lax
-          allow: [github.com/gqlonce/gqlonce/store, github.com/gqlonce/gqlonce/internal/sqldb]
+          allow: [github.com/gqlonce/gqlonce/store, github.com/gqlonce/gqlonce/internal/backoff, github.com/gqlonce/gqlonce/internal/batch, github.com/gqlonce/gqlonce/internal/sqldb]
           deny: &upward
             - { pkg: github.com/gqlonce/gqlonce, desc: imports point down }
             - { pkg: github.com/jackc, desc: the library imports no SQL driver }
@@ -62,6 +62,8 @@ linters:
             - $gostd
             - github.com/klauspost/compress
             - github.com/rs/zerolog
+            - github.com/gqlonce/gqlonce/internal/adapter
+            - github.com/gqlonce/gqlonce/internal/backoff
             - github.com/gqlonce/gqlonce/internal/dated
             - github.com/gqlonce/gqlonce/internal/framed
             - github.com/gqlonce/gqlonce/internal/stepcall
@@ -85,18 +87,21 @@ linters:
             - go.opentelemetry.io/otel/metric
             - go.opentelemetry.io/otel/trace
         directives:
-          files: ["**/directives/**", "!$test"]
+          files: ["**/directives/**", "**/internal/marked/**", "!$test"]
           list-mode: lax
-          allow: [github.com/gqlonce/gqlonce/guard]
+          allow: [github.com/gqlonce/gqlonce/internal/adapter, github.com/gqlonce/gqlonce/internal/marked]
           deny: *upward
         adapters:
           files: ["**/middleware/**", "**/inbound/**", "!$test"]
           list-mode: lax
           allow:
-            - github.com/gqlonce/gqlonce/directives
             - github.com/gqlonce/gqlonce/guard
             - github.com/gqlonce/gqlonce/inbound
+            - github.com/gqlonce/gqlonce/internal/adapter
+            - github.com/gqlonce/gqlonce/internal/backoff
+            - github.com/gqlonce/gqlonce/internal/batch
             - github.com/gqlonce/gqlonce/internal/framed
+            - github.com/gqlonce/gqlonce/internal/marked
             - github.com/gqlonce/gqlonce/internal/phone
             - github.com/gqlonce/gqlonce/internal/sqldb
             - github.com/gqlonce/gqlonce/internal/stepcall
@@ -105,7 +110,7 @@ linters:
         client:
           files: ["**/client/**", "!$test"]
           list-mode: lax
-          allow: [github.com/gqlonce/gqlonce/client, github.com/gqlonce/gqlonce/internal/dated, github.com/gqlonce/gqlonce/internal/sqldb]
+          allow: [github.com/gqlonce/gqlonce/client, github.com/gqlonce/gqlonce/internal/backoff, github.com/gqlonce/gqlonce/internal/dated, github.com/gqlonce/gqlonce/internal/sqldb]
           deny: *upward
         shop:
           files: ["**/internal/storefront/shop/**", "!$test"]

@@ -9,9 +9,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-
 	"github.com/gqlonce/gqlonce/client/internal/wire"
+	"github.com/gqlonce/gqlonce/internal/backoff"
 )
 
 // Transport retries reads, and writes that have a key, after a network error, a 408, 429 or 5xx that is not a replay, a
@@ -69,9 +68,6 @@ func (t *Transport) send(c *call) (*http.Response, error) {
 	if deadline, ok := ctx.Deadline(); ok && deadline.Before(limit) {
 		limit = deadline.Round(0)
 	}
-	delays := backoff.ExponentialBackOff{
-		InitialInterval: t.config.Delay, MaxInterval: 100 * t.config.Delay, Multiplier: 2, RandomizationFactor: 0.5,
-	}
 
 	mayHaveRun, throttled := false, false
 	for n, firstSend, newKeys := 1, time.Now(), 0; ; n++ {
@@ -91,7 +87,7 @@ func (t *Transport) send(c *call) (*http.Response, error) {
 			return a.response, nil
 		}
 
-		wait := delays.NextBackOff()
+		wait := backoff.Jitter(backoff.Delay(n, t.config.Delay, 100*t.config.Delay))
 		if a.response != nil {
 			wait = max(wait, wire.RetryAfter(a.response.Header))
 		}
@@ -123,11 +119,7 @@ func (c *call) newKeyAfter(a attempt, firstSend time.Time) string {
 }
 
 func pause(ctx context.Context, wait time.Duration, limit time.Time) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(wait):
-	}
-	if ctx.Err() == nil && time.Now().After(limit) {
+	if backoff.Sleep(ctx, wait) && time.Now().After(limit) {
 		return context.DeadlineExceeded
 	}
 	return ctx.Err()

@@ -2,6 +2,7 @@ package directives_test
 
 import (
 	"fmt"
+	"log"
 
 	"github.com/vektah/gqlparser/v2"
 	"github.com/vektah/gqlparser/v2/ast"
@@ -9,26 +10,21 @@ import (
 	"github.com/gqlonce/gqlonce/directives"
 )
 
-func Example() {
-	schema := gqlparser.MustLoadSchema(&ast.Source{Input: directives.SDL}, &ast.Source{Input: `
+// A server that checks stored queries against its own schema needs the one that has the key.
+func ExampleAugment() {
+	generated := gqlparser.MustLoadSchema(&ast.Source{Input: directives.SDL}, &ast.Source{Input: `
 		type Query { ping: String }
-		type Mutation {
-			orderCreate(total: Int!): ID! @idempotent(onFailure: RERUN, retention: "72h")
-			orderUpsert(externalId: ID!): ID! @naturallyIdempotent(by: "externalId")
-		}`})
+		type Mutation { orderCreate(total: Int!): ID! @idempotent }`})
+	served, err := directives.Augment(generated)
+	if err != nil {
+		log.Fatal(err)
+	}
 
-	policies, findings := directives.Read(schema)
-	fmt.Println("findings:", findings)
-	fmt.Println("orderCreate is kept for", policies["orderCreate"].Retention)
-	fmt.Println("orderUpsert is exempt by", policies["orderUpsert"].By)
-
-	for _, argument := range directives.Augment(schema, policies).Mutation.Fields.ForName("orderCreate").Arguments {
-		fmt.Printf("clients send %s: %s\n", argument.Name, argument.Type)
+	for _, schema := range []*ast.Schema{generated, served} {
+		_, errs := gqlparser.LoadQueryWithRules(schema, `mutation { orderCreate(total: 1, idempotencyKey: "k") }`, nil)
+		fmt.Println("valid:", len(errs) == 0)
 	}
 	// Output:
-	// findings: []
-	// orderCreate is kept for 72h0m0s
-	// orderUpsert is exempt by [externalId]
-	// clients send total: Int!
-	// clients send idempotencyKey: String
+	// valid: false
+	// valid: true
 }

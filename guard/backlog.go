@@ -3,9 +3,10 @@ package guard
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"sync"
 	"time"
+
+	"github.com/gqlonce/gqlonce/internal/backoff"
 )
 
 const (
@@ -30,8 +31,8 @@ var (
 
 // backlog retries the last writes that the store did not take. A few goroutines serve all of them.
 type backlog struct {
-	stop     chan struct{}
-	stopOnce sync.Once
+	life    context.Context
+	abandon context.CancelFunc
 
 	mu            sync.Mutex // guards the fields below, and the lanes'
 	writes, bytes int
@@ -56,8 +57,6 @@ func (b *backlog) full() bool {
 	defer b.mu.Unlock()
 	return b.writes >= maxBacklogWrites
 }
-
-func (b *backlog) abandon() { b.stopOnce.Do(func() { close(b.stop) }) }
 
 // add takes over a writer whose stamped write has failed. It uses ctx for events only.
 func (b *backlog) add(ctx context.Context, w *writer, cause error) {
@@ -118,36 +117,19 @@ func (b *backlog) next(l *lane) *delayed {
 
 // drain sends one write after another, and pauses for longer each time that one fails.
 func (b *backlog) drain(l *lane) {
-	const firstPause = 20 * time.Millisecond
-	pause := firstPause
+	failures := 1
 	for d := b.next(l); d != nil; d = b.next(l) {
 		err := ErrShuttingDown
-		if b.sleep(pause) {
+		if backoff.Sleep(b.life, backoff.Jitter(backoff.Delay(failures, 15*time.Millisecond, retryPause*2/3))) {
 			err = d.try()
 		}
 		if err == nil || errors.Is(err, errTakenOver) || errors.Is(err, ErrShuttingDown) || errors.Is(err, errNeverLanded) {
 			b.finish(d, err)
-			pause = 0
+			failures = 0
 		} else {
 			b.queue(d)
-			pause = min(max(2*pause, firstPause), retryPause)
+			failures++
 		}
-	}
-}
-
-// sleep reports false once the backlog is abandoned.
-func (b *backlog) sleep(pause time.Duration) bool {
-	if pause > 0 {
-		select {
-		case <-time.After(pause/2 + rand.N(pause/2)):
-		case <-b.stop:
-		}
-	}
-	select {
-	case <-b.stop:
-		return false
-	default:
-		return true
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/gqlonce/gqlonce/internal/adapter"
 	"github.com/gqlonce/gqlonce/store"
 )
 
@@ -14,20 +15,16 @@ var errRecovering = errors.New("the store has only just returned, and the key's 
 type arrival struct {
 	terms
 	guard     *Guard
-	request   *Request
-	attempt   *Attempt
+	request   *adapter.Request
+	attempt   *attempt
 	claimed   *writer
 	storeTime time.Duration
 }
 
-// Begin decides what a keyed call gets. If the attempt is not a replay, the caller holds the key's claim:
-// it runs the work on [Attempt.Context] and calls [Attempt.Settle]. Either way it defers [Attempt.Close].
-//
-// Otherwise nothing may run, and the refusal says why.
-func (g *Guard) Begin(ctx context.Context, request Request) (*Attempt, *Error) {
-	a := &Attempt{ctx: ctx}
+func (g *Guard) begin(ctx context.Context, request adapter.Request) (*attempt, *Error) {
+	a := &attempt{ctx: ctx}
 	if a.deferral, _ = ctx.Value(deferralKey{}).(*Deferral); a.deferral == nil {
-		a.deferral = request.Deferral
+		a.deferral, _ = request.Deferral.(*Deferral)
 	}
 	in := arrival{guard: g, request: &request, attempt: a}
 	var refused *Error
@@ -57,7 +54,7 @@ func (g *Guard) Begin(ctx context.Context, request Request) (*Attempt, *Error) {
 
 // foresee returns what a request's downstream keys will derive from, before it has claimed its key.
 // A request that would be refused gets no keys, since an effect under them could be a second one.
-func (g *Guard) foresee(ctx context.Context, request *Request) (identity, [32]byte, *Error) {
+func (g *Guard) foresee(ctx context.Context, request *adapter.Request) (identity, [32]byte, *Error) {
 	who, t, refused := g.termsOf(ctx, request)
 	if refused != nil {
 		return who, [32]byte{}, refused
@@ -84,7 +81,7 @@ func (g *Guard) foresee(ctx context.Context, request *Request) (identity, [32]by
 }
 
 // firstOf returns the fingerprint of the attempt that first claimed a record that the request matches.
-func (i *identity) firstOf(s *sighting, request *Request) ([32]byte, error) {
+func (i *identity) firstOf(s *sighting, request *adapter.Request) ([32]byte, error) {
 	if s == nil || s.first == (sealedFingerprint{}) {
 		return request.Fingerprint, nil
 	}
@@ -246,6 +243,6 @@ func (in *arrival) conclude(d decision, s *sighting) *Error {
 	if err != nil {
 		return refusal(CodeUnavailable, err)
 	}
-	a.started, a.result = s.started, Result{Answer: answer, Failed: s.phase == phaseFailed}
+	a.started, a.result = s.started, adapter.Result{Answer: answer, Failed: s.phase == phaseFailed}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gqlonce/gqlonce/internal/adapter"
 	"github.com/gqlonce/gqlonce/internal/stepcall"
 )
 
@@ -57,7 +58,7 @@ type call struct {
 
 	// guard and request are set if the call is keyed and its attempt is still to begin.
 	guard   *Guard
-	request *Request
+	request *adapter.Request
 
 	mu   sync.Mutex // guards work
 	work *work      // until there is an attempt, it is made when a key is first asked for
@@ -86,27 +87,6 @@ func (*detached) Err() error                  { return nil }
 // Unkeyed returns a context that is a call of its own, with no key. It is for jobs and unit tests that run code which
 // asks for a [DownstreamKey]. Nothing guards such a call: each one gets new keys, so running it again repeats its effects.
 func Unkeyed(ctx context.Context) context.Context { return &call{Context: ctx} }
-
-// WithCall marks where an adapter starts on work that has no key of its own. part is as in [Request].
-//
-// Under an attempt, as when a guarded HTTP handler serves GraphQL, the work takes its downstream keys from that
-// attempt, so that a rerun repeats them. Several such calls are told apart by their order.
-func WithCall(ctx context.Context, part func(context.Context) string) context.Context {
-	c := &call{Context: ctx, part: part}
-	if outer := callOf(ctx); outer != nil {
-		if c.work = outer.attempt(); c.work != nil {
-			c.order = c.work.innerCalls.Add(1)
-		}
-	}
-	return c
-}
-
-// Expect marks where an adapter starts on a keyed call, if the application's code runs before [Guard.Begin], as
-// GraphQL directives do. That code then gets the request's downstream keys, and its [NoEffect] reaches the attempt.
-// If it asks for a key that the request may not have, [DownstreamKey] panics with the [*Error], which the adapter recovers.
-func (g *Guard) Expect(ctx context.Context, request *Request) context.Context {
-	return &call{Context: ctx, part: request.Part, guard: g, request: request}
-}
 
 // attempt returns the work of the call's attempt, or nil if it has none.
 func (c *call) attempt() *work {

@@ -10,6 +10,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/rs/zerolog/log"
 
+	"github.com/gqlonce/gqlonce/internal/adapter"
 	"github.com/gqlonce/gqlonce/store"
 )
 
@@ -61,7 +62,6 @@ const (
 	keepFree = 15 * time.Minute
 
 	minLease       = time.Second
-	maxDuration    = 10 * 365 * 24 * time.Hour
 	maxAnswerBytes = 256 << 20
 )
 
@@ -78,9 +78,9 @@ func (c Config) withDefaults() Config {
 
 func (c Config) validate() error {
 	errs := []error{
-		CheckRetention(c.Retention),
-		checkDuration("Lease", c.Lease, minLease),
-		checkDuration("Timeout", c.Timeout, time.Millisecond),
+		adapter.CheckRetention(c.Retention),
+		adapter.CheckDuration("Lease", c.Lease, minLease),
+		adapter.CheckDuration("Timeout", c.Timeout, time.Millisecond),
 	}
 	if c.Store == nil {
 		errs = append(errs, errors.New("Store is required: use redisstore.New or sqlstore.New"))
@@ -92,16 +92,4 @@ func (c Config) validate() error {
 		errs = append(errs, fmt.Errorf("MaxAnswerBytes is %d: it must be from 1 to %d", c.MaxAnswerBytes, maxAnswerBytes))
 	}
 	return errors.Join(errs...)
-}
-
-// CheckRetention says why d cannot be a retention, or returns nil. Adapters call it at start-up.
-func CheckRetention(d time.Duration) error {
-	return checkDuration("Retention", d, time.Millisecond)
-}
-
-func checkDuration(name string, d, least time.Duration) error {
-	if d < least || d > maxDuration {
-		return fmt.Errorf("%s is %v: it must be from %v to 10 years", name, d, least)
-	}
-	return nil
 }

@@ -10,8 +10,8 @@ import (
 // The first of its three methods to be called decides. Failures are not held back.
 type Deferral struct {
 	mu       sync.Mutex
-	attempts []*Attempt
-	decision func(*Attempt)
+	attempts []*attempt
+	decision func(*attempt)
 }
 
 type deferralKey struct{}
@@ -25,16 +25,16 @@ func Defer(ctx context.Context) (context.Context, *Deferral) {
 }
 
 // Commit settles the answers. Call it once the transaction has committed.
-func (d *Deferral) Commit() { d.decide(func(a *Attempt) { a.settle(a.result) }) }
+func (d *Deferral) Commit() { d.decide(func(a *attempt) { a.settle(a.result) }) }
 
 // Rollback lets retries run. Call it only if the transaction rolled back and the work had no effect outside it
 // that is not a step and lacks a [DownstreamKey]. If the work took one or ran a step, the key stays bound to its input, and a retry gets the same one.
-func (d *Deferral) Rollback() { d.decide((*Attempt).rollBack) }
+func (d *Deferral) Rollback() { d.decide((*attempt).rollBack) }
 
 // Close marks the outcomes unknown, which is right after a panic or a failed commit. Always defer it.
-func (d *Deferral) Close() { d.decide((*Attempt).abandon) }
+func (d *Deferral) Close() { d.decide((*attempt).abandon) }
 
-func (d *Deferral) decide(decision func(*Attempt)) {
+func (d *Deferral) decide(decision func(*attempt)) {
 	d.mu.Lock()
 	attempts := d.attempts
 	if d.decision == nil {
@@ -54,7 +54,7 @@ func (d *Deferral) decide(decision func(*Attempt)) {
 	}
 }
 
-func (d *Deferral) add(a *Attempt) {
+func (d *Deferral) add(a *attempt) {
 	d.mu.Lock()
 	decision := d.decision
 	if decision == nil {
@@ -74,7 +74,7 @@ func (d *Deferral) holding(id recordID) *sighting {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	at := slices.IndexFunc(d.attempts, func(a *Attempt) bool {
+	at := slices.IndexFunc(d.attempts, func(a *attempt) bool {
 		return a.work.writer.id == id && !a.ended.Load() && !a.work.changedNothing()
 	})
 	if at < 0 {

@@ -1,12 +1,9 @@
 package guard
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
-	"unicode/utf8"
 )
 
 // Code tells a client why its call was refused.
@@ -108,21 +105,10 @@ func (e *Error) Retryable() bool {
 	return e.Code == CodeInProgress || e.Code == CodeUnavailable
 }
 
-const maxKeyLength = 255
-
-// CheckKey returns the refusal for a key that is blank or over 255 characters, or nil.
-// [Guard.Begin] makes the same check; an adapter calls it to refuse earlier.
-func CheckKey(key string) *Error {
-	switch n := utf8.RuneCountInString(key); {
-	case n > maxKeyLength:
-		return &Error{Code: CodeKeyInvalid, Message: fmt.Sprintf("The idempotency key has %d characters; the limit is %d.", n, maxKeyLength)}
-	case strings.TrimSpace(key) == "":
-		return &Error{Code: CodeKeyInvalid, Message: "The idempotency key is blank. Send a unique value, such as a UUID."}
+// orNil keeps a nil *Error from becoming an error that is not nil.
+func (e *Error) orNil() error {
+	if e == nil {
+		return nil
 	}
-	return nil
-}
-
-// Refused logs and observes a refusal that an adapter made without calling [Guard.Begin].
-func (g *Guard) Refused(ctx context.Context, operation string, e *Error) {
-	g.emit(ctx, Event{Outcome: OutcomeRefused, Operation: operation, Code: e.Code})
+	return e
 }

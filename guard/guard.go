@@ -2,8 +2,6 @@
 //
 // Applications call [New], hand the guard to an adapter in package middleware or inbound, and call
 // [Guard.Shutdown] on exit. Guarded work uses [DownstreamKey] and [NoEffect].
-//
-// An adapter translates its protocol to [Guard.Begin], [Attempt.Settle] and [Attempt.Close].
 package guard
 
 import (
@@ -49,18 +47,15 @@ func New(config Config) (*Guard, error) {
 		records: access{store: config.Store, turn: make(chan struct{}, 1)},
 		flights: flights{byID: map[recordID]*flight{}},
 		answers: answerCache{byID: map[recordID]cachedAnswer{}},
-		backlog: backlog{stop: make(chan struct{})},
 		drained: make(chan struct{}),
 
 		compressor:   sync.OnceValue(newCompressor),
 		decompressor: sync.OnceValue(newDecompressor),
 	}
+	g.backlog.life, g.backlog.abandon = context.WithCancel(context.Background())
 	g.shortestRetention.Store(int64(config.Retention))
 	return g, nil
 }
-
-// MaxAnswerBytes returns the size of the largest answer that is kept, so that an adapter can stop recording there.
-func (g *Guard) MaxAnswerBytes() int { return g.config.MaxAnswerBytes }
 
 // Shutdown refuses new claims, then waits until running work has ended and its records are written.
 // Call it after [net/http.Server.Shutdown], with a fresh time-out, and before closing the store.

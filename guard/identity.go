@@ -7,6 +7,7 @@ import (
 	"crypto/subtle"
 	"encoding/hex"
 
+	"github.com/gqlonce/gqlonce/internal/adapter"
 	"github.com/gqlonce/gqlonce/internal/framed"
 )
 
@@ -61,7 +62,7 @@ type marks struct {
 	rights digest // zero if the application describes none
 }
 
-func (i *identity) mark(request *Request) marks {
+func (i *identity) mark(request *adapter.Request) marks {
 	m := marks{exact: i.digest('f', &request.Fingerprint, "")}
 	if m.intent = m.exact; request.Intent != [32]byte{} {
 		m.intent = i.digest('f', &request.Intent, "")

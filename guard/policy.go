@@ -3,6 +3,7 @@ package guard
 import (
 	"time"
 
+	"github.com/gqlonce/gqlonce/internal/adapter"
 	"github.com/gqlonce/gqlonce/store"
 )
 
@@ -242,7 +243,7 @@ func (t *tenure) forgetsFailure(marked bool) bool {
 }
 
 // settled is the record of work that answered or failed, before its answer is sealed into it.
-func (t *tenure) settled(result Result) record {
+func (t *tenure) settled(result adapter.Result) record {
 	r := t.base(phaseAnswered, t.retention)
 	switch {
 	case result.Failed:

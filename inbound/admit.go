@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/internal/adapter"
 )
 
 const (
@@ -42,7 +43,7 @@ func (g *Gateway) admit(ctx context.Context, source Source, m message) error {
 func (g *Gateway) decide(ctx context.Context, source Source, m message, published *atomic.Bool) error {
 	arrived, who := time.Now().UTC(), identify(m)
 	deadline, _ := ctx.Deadline()
-	attempt, refused := g.config.Guard.Begin(ctx, guard.Request{
+	attempt, err := g.config.Guard.Adapter().Begin(ctx, adapter.Request{
 		Source:    source.Name,
 		Key:       who.key,
 		Operation: "inbound " + source.Sender.name,
@@ -50,6 +51,7 @@ func (g *Gateway) decide(ctx context.Context, source Source, m message, publishe
 		Lease:     lease,
 		Wait:      g.config.Timeout / 2,
 	})
+	refused, _ := errors.AsType[*guard.Error](err)
 	if refused != nil && refused.Code == guard.CodeResultUnavailable { // An operator has said that it was published.
 		g.twins.add(Twin{Source: source.Name, Tenant: source.Tenant, LockKey: refused.RecordID, EventID: who.key, At: arrived})
 		return nil
@@ -83,7 +85,7 @@ func (g *Gateway) decide(ctx context.Context, source Source, m message, publishe
 	}
 	published.Store(true)
 	encoded, err := json.Marshal(first)
-	attempt.Settle(guard.Result{Answer: encoded})
+	attempt.Settle(adapter.Result{Answer: encoded})
 	return err
 }
 

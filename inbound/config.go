@@ -56,7 +56,7 @@ func (c Config) validate() error {
 	var errs []error
 	if c.Guard == nil {
 		errs = append(errs, errors.New("Guard is required: use guard.New"))
-	} else if most := c.Guard.MaxAnswerBytes(); most < maxAnswerBytes {
+	} else if most := c.Guard.Adapter().MaxAnswerBytes(); most < maxAnswerBytes {
 		errs = append(errs, fmt.Errorf("Guard's MaxAnswerBytes is %d: it must be at least %d", most, maxAnswerBytes))
 	}
 	if c.Publisher == nil {

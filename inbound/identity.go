@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/internal/adapter"
 	"github.com/gqlonce/gqlonce/internal/framed"
 )
 
@@ -60,7 +60,7 @@ func (i identity) retention() time.Duration {
 
 // eventID is the same for every attempt on one record. Consumers remember ids for good, so that of an SMS
 // includes the first claim's time: the same content after the window is another event.
-func (i identity) eventID(attempt *guard.Attempt) string {
+func (i identity) eventID(attempt adapter.Attempt) string {
 	if i.basis != byContent {
 		return i.key
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/vektah/gqlparser/v2/ast"
 
-	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/internal/adapter"
 )
 
 // An accepted key is the same key when it is quoted, repeated or joined by a proxy.
@@ -45,7 +45,7 @@ func FuzzAnswer(f *testing.F) {
 			response.replay(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", nil))
 		}
 		run := fieldRun{keyedField: &keyedField{field: &ast.Field{Alias: "a"}}, operation: &operation{context: &graphql.OperationContext{}}}
-		if stored, err := run.decodeAnswer(guard.Result{Answer: answer}); err == nil {
+		if stored, err := run.decodeAnswer(adapter.Result{Answer: answer}); err == nil {
 			assert.NotNil(t, stored.result)
 		}
 	})

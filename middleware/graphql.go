@@ -10,8 +10,9 @@ import (
 	"github.com/vektah/gqlparser/v2/ast"
 	"github.com/vektah/gqlparser/v2/gqlerror"
 
-	"github.com/gqlonce/gqlonce/directives"
 	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/internal/adapter"
+	"github.com/gqlonce/gqlonce/internal/marked"
 	"github.com/gqlonce/gqlonce/middleware/internal/canon"
 )
 
@@ -20,19 +21,20 @@ import (
 //
 // The error lists every wrong use of the directives, each with its cure.
 func GraphQL(schema graphql.ExecutableSchema, g *guard.Guard, opts ...GraphQLOption) (graphql.ExecutableSchema, error) {
-	s := &guardedSchema{guard: g, settings: settings{wait: 10 * time.Second}, mutations: map[string]*mutation{}}
+	s := &guardedSchema{settings: settings{wait: 10 * time.Second}, mutations: map[string]*mutation{}}
 	for _, opt := range opts {
 		opt.applyGraphQL(&s.settings)
 	}
 	if g == nil {
 		return nil, errors.New("middleware.GraphQL: the guard is nil")
 	}
+	s.guard = g.Adapter()
 	code, err := copyGenerated(schema)
 	if err != nil {
 		return nil, fmt.Errorf("middleware.GraphQL: %w", err)
 	}
 
-	policies, findings := directives.Read(schema.Schema(), s.safeToSkip...)
+	policies, findings := marked.Read(schema.Schema(), s.safeToSkip...)
 	var problems []error
 	faulty := map[string]bool{}
 	for _, finding := range findings {
@@ -42,8 +44,8 @@ func GraphQL(schema graphql.ExecutableSchema, g *guard.Guard, opts ...GraphQLOpt
 		s.root, s.part, s.reads = []string{root.Name}, nestedPath(root.Name), onlyReads(root.Name)
 		probe := newProbe(code, s.safeToSkip)
 		for _, field := range root.Fields {
-			policy, marked := policies[field.Name]
-			if !marked || faulty[root.Name+"."+field.Name] {
+			policy, isMarked := policies[field.Name]
+			if !isMarked || faulty[root.Name+"."+field.Name] {
 				continue
 			}
 			m := newMutation(field, policy)
@@ -57,9 +59,9 @@ func GraphQL(schema graphql.ExecutableSchema, g *guard.Guard, opts ...GraphQLOpt
 		return nil, fmt.Errorf("middleware.GraphQL: the schema cannot be guarded:\n%w", err)
 	}
 
-	code.setSchema(directives.Augment(schema.Schema(), policies))
-	code.setDirective(directives.Idempotent, idempotent)
-	code.setDirective(directives.NaturallyIdempotent, func(ctx context.Context, next graphql.Resolver) (any, error) { return next(ctx) })
+	code.setSchema(marked.Augment(schema.Schema(), policies))
+	code.setDirective(marked.Idempotent, idempotent)
+	code.setDirective(marked.NaturallyIdempotent, func(ctx context.Context, next graphql.Resolver) (any, error) { return next(ctx) })
 	s.ExecutableSchema, s.hasher = code.ExecutableSchema, canon.New(code.Schema())
 	return s.withEvents()
 }
@@ -67,7 +69,7 @@ func GraphQL(schema graphql.ExecutableSchema, g *guard.Guard, opts ...GraphQLOpt
 type guardedSchema struct {
 	graphql.ExecutableSchema
 	settings
-	guard     *guard.Guard
+	guard     adapter.Guard
 	hasher    *canon.Hasher
 	root      []string // the mutation root's name, as field collection takes it
 	part      func(context.Context) string
@@ -77,7 +79,7 @@ type guardedSchema struct {
 
 // mutation is a marked field of the mutation root.
 type mutation struct {
-	directives.Policy
+	marked.Policy
 	name    string
 	ignored canon.Paths
 	// namespace says that the field has no input of its own, so what it does lies in its selection.
@@ -86,9 +88,9 @@ type mutation struct {
 	verified bool
 }
 
-func newMutation(field *ast.FieldDefinition, policy directives.Policy) *mutation {
-	m := &mutation{Policy: policy, name: field.Name, ignored: canon.Paths{directives.KeyArgument: nil}}
-	m.namespace = directives.IsNamespace(field, policy.Key)
+func newMutation(field *ast.FieldDefinition, policy marked.Policy) *mutation {
+	m := &mutation{Policy: policy, name: field.Name, ignored: canon.Paths{marked.KeyArgument: nil}}
+	m.namespace = marked.IsNamespace(field, policy.Key)
 	for _, path := range policy.Ignore {
 		m.ignored.Add(path...)
 	}
@@ -111,7 +113,7 @@ func (s *guardedSchema) Exec(ctx context.Context) graphql.ResponseHandler {
 		if len(roots) == 1 {
 			part = s.part
 		}
-		return func(ctx context.Context) *graphql.Response { return next(guard.WithCall(ctx, part)) }
+		return func(ctx context.Context) *graphql.Response { return next(s.guard.WithCall(ctx, part)) }
 	}
 	op := &operation{schema: s, context: oc, fields: fields}
 	// The response of an operation that a resolver runs goes to that resolver, and is never seen on the way out.

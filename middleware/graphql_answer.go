@@ -14,7 +14,7 @@ import (
 	"github.com/vektah/gqlparser/v2/ast"
 	"github.com/vektah/gqlparser/v2/gqlerror"
 
-	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/internal/adapter"
 )
 
 // A field's stored answer is its kind, the length of its data, the data, and its errors as JSON if it has any.
@@ -88,7 +88,7 @@ type storedAnswer struct {
 	failure error
 }
 
-func (f *fieldRun) decodeAnswer(result guard.Result) (*storedAnswer, error) {
+func (f *fieldRun) decodeAnswer(result adapter.Result) (*storedAnswer, error) {
 	answer := result.Answer
 	if len(answer) < answerHead || int64(binary.BigEndian.Uint32(answer[1:])) > int64(len(answer)-answerHead) {
 		return nil, errAnswerFormat

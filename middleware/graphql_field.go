@@ -13,6 +13,7 @@ import (
 	"github.com/vektah/gqlparser/v2/gqlerror"
 
 	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/internal/adapter"
 )
 
 // fieldRun is one execution of a keyed field, and that field's context. Its three hooks nest, outermost first:
@@ -26,7 +27,7 @@ type fieldRun struct {
 	operation *operation
 	context   *graphql.FieldContext
 
-	attempt *guard.Attempt
+	attempt adapter.Attempt
 	refused *guard.Error
 	stored  *storedAnswer // set for a replay
 	ran     *ranField     // set once there is an answer to store
@@ -56,7 +57,7 @@ func (f *fieldRun) resolve(ctx context.Context, next graphql.RootResolver) graph
 	before := len(graphql.GetErrors(ctx))
 	result := next(ctx)
 	if f.attempt != nil && f.refused == nil {
-		f.refused = f.attempt.Refusal()
+		f.refused = refusalIn(f.attempt.Refusal())
 	}
 
 	switch {
@@ -119,7 +120,7 @@ func (f *ranField) settle() {
 	f.settled = true
 	defer f.attempt.Close()
 	if whole, err := f.appendErrors(f.answer, f.errs); err == nil {
-		f.attempt.Settle(guard.Result{Answer: whole, Failed: f.failed, Partial: len(f.errs) > 0})
+		f.attempt.Settle(adapter.Result{Answer: whole, Failed: f.failed, Partial: len(f.errs) > 0})
 	}
 }
 
@@ -201,18 +202,19 @@ func (f *fieldRun) begin(ctx context.Context, next graphql.Resolver) (any, error
 		ctx = f.attempt.Context()
 	}
 	result, err := next(ctx)
-	if f.refused = f.attempt.Refusal(); f.refused != nil {
+	if f.refused = refusalIn(f.attempt.Refusal()); f.refused != nil {
 		return placeholder{}, f.refused
 	}
 	return result, err
 }
 
 func (f *fieldRun) claim(ctx context.Context) {
-	if f.attempt, f.refused = f.operation.schema.guard.Begin(ctx, f.request); f.refused != nil {
+	var err error
+	if f.attempt, err = f.operation.schema.guard.Begin(ctx, f.request); err != nil {
+		f.refused = refusalIn(err)
 		return
 	}
 	if result, ok := f.attempt.Replay(); ok {
-		var err error
 		if f.stored, err = f.decodeAnswer(result); err != nil {
 			f.refused = unreadable(f.attempt)
 		}

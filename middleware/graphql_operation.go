@@ -62,7 +62,7 @@ func (op *operation) hook() {
 			op.errors = append(op.errors, presentRefusal(op.skipped, field, true))
 			return graphql.Null
 		case keyed == nil:
-			return aroundRoot(guard.WithCall(ctx, responsePath), next)
+			return aroundRoot(op.schema.guard.WithCall(ctx, responsePath), next)
 		}
 		return aroundRoot(ctx, func(ctx context.Context) graphql.Marshaler { return op.run(ctx, keyed, next) })
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/vektah/gqlparser/v2/gqlerror"
 
 	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/internal/adapter"
 	"github.com/gqlonce/gqlonce/middleware/internal/canon"
 )
 
@@ -18,7 +19,7 @@ import (
 type keyedField struct {
 	mutation *mutation
 	field    *ast.Field
-	request  guard.Request
+	request  adapter.Request
 }
 
 // planner finds each root field's key and fingerprint before any field runs,
@@ -91,7 +92,7 @@ func (p *planner) field(field graphql.CollectedField) (*keyedField, *guard.Error
 	if m.namespace {
 		sums.Intent = sums.Exact
 	}
-	return &keyedField{mutation: m, field: field.Field, request: guard.Request{
+	return &keyedField{mutation: m, field: field.Field, request: adapter.Request{
 		Key: key, Fingerprint: sums.Exact, Intent: sums.Intent, Shaped: true,
 		Operation: m.name, Retention: m.Retention, Rerun: m.Rerun, Wait: p.wait, Part: p.part, Reads: p.reads,
 	}}, nil
@@ -101,7 +102,7 @@ func (p *planner) field(field graphql.CollectedField) (*keyedField, *guard.Error
 func (p *planner) key(field *ast.Field, path []string) (string, *guard.Error) {
 	switch key := p.input(field, path).(type) {
 	case string:
-		return key, guard.CheckKey(key)
+		return key, checkKey(key)
 	case nil:
 	default: // Validation lets a JSON number through as a String.
 		return "", invalidKey("The key in " + strings.Join(path, ".") + " must be a string. Send it in quotes.")

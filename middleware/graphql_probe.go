@@ -9,7 +9,7 @@ import (
 	"github.com/99designs/gqlgen/graphql"
 	"github.com/vektah/gqlparser/v2/ast"
 
-	"github.com/gqlonce/gqlonce/directives"
+	"github.com/gqlonce/gqlonce/internal/marked"
 )
 
 // probe finds generated code that is older than its schema. gqlgen embeds schema files, so a new @idempotent
@@ -33,7 +33,7 @@ func newProbe(code generated, safeToSkip []string) *probe {
 			p.called = append(p.called, name)
 			return next(ctx)
 		})
-		p.wired = p.wired || found && name == directives.Idempotent
+		p.wired = p.wired || found && name == marked.Idempotent
 	}
 	return p
 }
@@ -42,7 +42,7 @@ func newProbe(code generated, safeToSkip []string) *probe {
 // It cannot tell if a directive that gqlgen.yml implements turns the probe away.
 func (p *probe) verify(root *ast.Definition, field *ast.FieldDefinition) (bool, error) {
 	stale := func(cause string) (bool, error) {
-		return false, directives.Finding{
+		return false, marked.Finding{
 			File: field.Position.Src.Name, Line: field.Position.Line, Subject: root.Name + "." + field.Name,
 			Message: cause + "; run gqlgen generate",
 		}
@@ -52,7 +52,7 @@ func (p *probe) verify(root *ast.Definition, field *ast.FieldDefinition) (bool, 
 	}
 	p.called = nil
 	reached := p.execute(root, field)
-	at := slices.Index(p.called, directives.Idempotent)
+	at := slices.Index(p.called, marked.Idempotent)
 	if at < 0 {
 		if reached {
 			return stale("the generated code does not call @idempotent")
@@ -60,7 +60,7 @@ func (p *probe) verify(root *ast.Definition, field *ast.FieldDefinition) (bool, 
 		return false, nil
 	}
 	for _, name := range p.called[at+1:] {
-		if name != directives.NaturallyIdempotent && !slices.Contains(p.safeToSkip, name) && !slices.Contains(p.called[:at], name) {
+		if name != marked.NaturallyIdempotent && !slices.Contains(p.safeToSkip, name) && !slices.Contains(p.called[:at], name) {
 			return stale(fmt.Sprintf("the generated code calls @%s inside @idempotent, so a replay would skip it", name))
 		}
 	}

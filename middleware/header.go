@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/internal/adapter"
 )
 
 const (
@@ -41,7 +42,7 @@ func headerKey(lines []string) (string, *guard.Error) {
 			key = item
 		}
 	}
-	return key, guard.CheckKey(key)
+	return key, checkKey(key)
 }
 
 // cutItem takes the first item of a comma-separated list.
@@ -66,6 +67,13 @@ func cutItem(list string) (item, rest string, more, ok bool) {
 		text = append(text, list[i])
 	}
 	return "", "", false, false
+}
+
+func checkKey(key string) *guard.Error {
+	if fault := adapter.KeyFault(key); fault != "" {
+		return invalidKey(fault)
+	}
+	return nil
 }
 
 func invalidKey(message string) *guard.Error {

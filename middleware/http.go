@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/internal/adapter"
 )
 
 // HTTP returns middleware that runs a request with an Idempotency-Key header once, and replays its response to
@@ -26,24 +27,26 @@ func HTTP(g *guard.Guard, opts ...HTTPOption) func(http.Handler) http.Handler {
 	case s.maxBody < 0:
 		err = fmt.Errorf("WithMaxBodyBytes is %d: it must not be negative", s.maxBody)
 	case s.retention != 0:
-		err = guard.CheckRetention(s.retention)
+		err = adapter.CheckRetention(s.retention)
 	}
 	if err != nil {
 		panic(fmt.Errorf("middleware.HTTP: %w", err))
 	}
-	return func(next http.Handler) http.Handler { return &guardedHandler{settings: s, guard: g, next: next} }
+	return func(next http.Handler) http.Handler {
+		return &guardedHandler{settings: s, guard: g.Adapter(), next: next}
+	}
 }
 
 type guardedHandler struct {
 	settings
-	guard *guard.Guard
+	guard adapter.Guard
 	next  http.Handler
 }
 
 func (h *guardedHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	safe := r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == http.MethodOptions || r.Method == http.MethodTrace
 	if safe || keyLines(r.Header) == nil && !h.required {
-		h.next.ServeHTTP(w, r.WithContext(guard.WithCall(r.Context(), nil)))
+		h.next.ServeHTTP(w, r.WithContext(h.guard.WithCall(r.Context(), nil)))
 		return
 	}
 
@@ -53,9 +56,9 @@ func (h *guardedHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		h.refuse(w, refused)
 		return
 	}
-	attempt, refused := h.guard.Begin(r.Context(), request)
-	if refused != nil {
-		h.refuse(w, refused)
+	attempt, err := h.guard.Begin(r.Context(), request)
+	if err != nil {
+		h.refuse(w, refusalIn(err))
 		return
 	}
 	defer attempt.Close()
@@ -74,7 +77,7 @@ func (h *guardedHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		attempt.Close()
 		clear(w.Header())
 		maps.Copy(w.Header(), rec.outer)
-		h.refuse(w, attempt.Refusal())
+		h.refuse(w, refusalIn(attempt.Refusal()))
 		return
 	}
 	defer rec.send() // The answer is stored before the caller sees it.
@@ -82,7 +85,7 @@ func (h *guardedHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		attempt.Close()
 		return
 	}
-	attempt.Settle(guard.Result{Answer: rec.answer, Failed: isFailure(rec.status)})
+	attempt.Settle(adapter.Result{Answer: rec.answer, Failed: isFailure(rec.status)})
 }
 
 // isFailure reports whether a status tells the client to try again, and so is not the request's last word.

@@ -14,7 +14,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/internal/adapter"
 	"github.com/gqlonce/gqlonce/internal/framed"
 )
 
@@ -28,7 +28,7 @@ var errFraming = errors.New("the body's framing is past a limit")
 
 // fingerprint gives request its target and both fingerprints. The intent is that of the body without its framing,
 // since a client picks a new multipart boundary, and may compress differently, for each send.
-func (h *guardedHandler) fingerprint(request *guard.Request, r *http.Request, body []byte) {
+func (h *guardedHandler) fingerprint(request *adapter.Request, r *http.Request, body []byte) {
 	target := r.RequestURI // as sent: StripPrefix could make two routes look alike
 	if !strings.HasPrefix(target, "/") {
 		target = r.URL.RequestURI()

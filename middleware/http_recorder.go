@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"strconv"
 
-	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/internal/adapter"
 )
 
 // sniffBytes is as much of a body as net/http looks at to guess its type. Writing that little never blocks.
@@ -18,7 +18,7 @@ const sniffBytes = 512
 // reads slowly or has gone cannot keep the handler from finishing, and the retry gets the whole of it.
 type recorder struct {
 	w       http.ResponseWriter
-	attempt *guard.Attempt
+	attempt adapter.Attempt
 	outer   http.Header // what middleware outside had set
 	limit   int
 
@@ -32,7 +32,7 @@ type recorder struct {
 	hijacked bool
 }
 
-func newRecorder(attempt *guard.Attempt, w http.ResponseWriter, limit int) *recorder {
+func newRecorder(attempt adapter.Attempt, w http.ResponseWriter, limit int) *recorder {
 	rec := &recorder{w: w, attempt: attempt, limit: limit, declared: -1}
 	if len(w.Header()) > 0 {
 		rec.outer = w.Header().Clone()

@@ -10,11 +10,12 @@ import (
 	"strings"
 
 	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/internal/adapter"
 )
 
 // read turns r into the guard's request, and returns the body that it has consumed.
-func (h *guardedHandler) read(w http.ResponseWriter, r *http.Request) (guard.Request, []byte, *guard.Error) {
-	request := guard.Request{Operation: h.operationOf(r), Retention: h.retention, Rerun: h.rerun, Wait: h.wait}
+func (h *guardedHandler) read(w http.ResponseWriter, r *http.Request) (adapter.Request, []byte, *guard.Error) {
+	request := adapter.Request{Operation: h.operationOf(r), Retention: h.retention, Rerun: h.rerun, Wait: h.wait}
 	lines := keyLines(r.Header)
 	if lines == nil {
 		return request, nil, &guard.Error{Code: guard.CodeKeyRequired,

@@ -17,6 +17,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
 	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/internal/adapter"
 	"github.com/gqlonce/gqlonce/internal/testserver"
 	"github.com/gqlonce/gqlonce/otelguard"
 	"github.com/gqlonce/gqlonce/store"
@@ -44,8 +45,8 @@ func observe(t *testing.T, records store.Store) *observed {
 	return o
 }
 
-func (o *observed) begin(ctx context.Context, key string) *guard.Attempt {
-	attempt, _ := o.Begin(ctx, guard.Request{Key: key, Operation: "ship", Wait: time.Millisecond})
+func (o *observed) begin(ctx context.Context, key string) adapter.Attempt {
+	attempt, _ := o.Adapter().Begin(ctx, adapter.Request{Key: key, Operation: "ship", Wait: time.Millisecond})
 	return attempt
 }
 
@@ -89,7 +90,7 @@ func TestCallsAreCountedByOperationOutcomeAndCode(t *testing.T) {
 	o, ctx := observe(t, memstore.New()), t.Context()
 	first := o.begin(ctx, "a")
 	require.Nil(t, o.begin(ctx, "a"))
-	first.Settle(guard.Result{Answer: []byte("ok")})
+	first.Settle(adapter.Result{Answer: []byte("ok")})
 	o.begin(ctx, "a")
 	o.begin(ctx, "b").Close()
 	require.Nil(t, o.begin(ctx, "b"))
@@ -115,7 +116,7 @@ func TestLostLeaseDoesNotCountItsCallTwice(t *testing.T) {
 	require.NoError(t, err)
 	_, err = records.Swap(t.Context(), held.ID, held.Value, []byte("another owner's"), time.Hour)
 	require.NoError(t, err)
-	attempt.Settle(guard.Result{Answer: []byte("ok")})
+	attempt.Settle(adapter.Result{Answer: []byte("ok")})
 
 	want := atStart()
 	want["gqlonce.incidents{kind=lease_lost}"] = 1
@@ -131,7 +132,7 @@ func TestWriteIsPendingUntilTheStoreReturns(t *testing.T) {
 	o := observe(t, records)
 	attempt := o.begin(t.Context(), "a")
 	redis.Kill()
-	attempt.Settle(guard.Result{Answer: []byte("ok")})
+	attempt.Settle(adapter.Result{Answer: []byte("ok")})
 	assert.Equal(t, 1, o.series()["gqlonce.pending_writes{}"])
 
 	redis.Restart()
@@ -165,7 +166,7 @@ func TestOutcomeIsTracedAfterTheCallsSpanHasEnded(t *testing.T) {
 	ctx, field := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans)).Tracer("app").Start(t.Context(), "field")
 	attempt := o.begin(ctx, "a")
 	field.End()
-	attempt.Settle(guard.Result{Answer: []byte("ok")})
+	attempt.Settle(adapter.Result{Answer: []byte("ok")})
 
 	require.Len(t, spans.Ended(), 2)
 	span := spans.Ended()[1]

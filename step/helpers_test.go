@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"database/sql"
+	"errors"
 	"path/filepath"
 	"testing"
 
@@ -15,6 +16,7 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/internal/adapter"
 	"github.com/gqlonce/gqlonce/internal/testserver"
 	"github.com/gqlonce/gqlonce/step"
 	"github.com/gqlonce/gqlonce/store/memstore"
@@ -74,8 +76,8 @@ func (a *app) loseStore() {
 	require.NoError(a, err)
 }
 
-func (a *app) request(input string) guard.Request {
-	return guard.Request{Key: a.key, Fingerprint: sha256.Sum256([]byte(input)), Rerun: true}
+func (a *app) request(input string) adapter.Request {
+	return adapter.Request{Key: a.key, Fingerprint: sha256.Sum256([]byte(input)), Rerun: true}
 }
 
 // attempt runs work and then crashes. It returns what the caller would have got: the result, a refusal's code or an error.
@@ -83,21 +85,26 @@ func (a *app) attempt(work func(context.Context) (string, error)) string {
 	return a.attemptOf(a.request("input"), work)
 }
 
-func (a *app) attemptOf(request guard.Request, work func(context.Context) (string, error)) string {
-	attempt, refused := a.guard.Begin(a.Context(), request)
+func (a *app) attemptOf(request adapter.Request, work func(context.Context) (string, error)) string {
+	attempt, refused := a.guard.Adapter().Begin(a.Context(), request)
 	if refused != nil {
-		return string(refused.Code)
+		return codeOf(refused)
 	}
 	defer attempt.Close()
 	result, err := work(attempt.Context())
 	switch {
 	case attempt.Refusal() != nil:
 		assert.ErrorIs(a, err, attempt.Refusal())
-		return string(attempt.Refusal().Code)
+		return codeOf(attempt.Refusal())
 	case err != nil:
 		return err.Error()
 	}
 	return result
+}
+
+func codeOf(refusal error) string {
+	refused, _ := errors.AsType[*guard.Error](refusal)
+	return string(refused.Code)
 }
 
 func (a *app) begin(level sql.IsolationLevel) *sql.Tx {

@@ -14,15 +14,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/internal/adapter"
 	"github.com/gqlonce/gqlonce/internal/testserver"
 	"github.com/gqlonce/gqlonce/step"
 )
 
 // answer runs work and settles its result, as an adapter does.
-func (a *app) answer(request guard.Request, work func(context.Context) (string, error)) (got string) {
-	attempt, refused := a.guard.Begin(a.Context(), request)
+func (a *app) answer(request adapter.Request, work func(context.Context) (string, error)) (got string) {
+	attempt, refused := a.guard.Adapter().Begin(a.Context(), request)
 	if refused != nil {
-		return string(refused.Code)
+		return codeOf(refused)
 	}
 	defer attempt.Close()
 	if result, replayed := attempt.Replay(); replayed {
@@ -30,15 +31,15 @@ func (a *app) answer(request guard.Request, work func(context.Context) (string, 
 	}
 	defer func() {
 		if attempt.Refusal() != nil {
-			_, got = recover(), string(attempt.Refusal().Code)
+			_, got = recover(), codeOf(attempt.Refusal())
 		}
 	}()
 	got, err := work(attempt.Context())
-	attempt.Settle(guard.Result{Answer: []byte(got), Failed: err != nil})
+	attempt.Settle(adapter.Result{Answer: []byte(got), Failed: err != nil})
 	return got
 }
 
-func (a *app) selecting(fields string) guard.Request {
+func (a *app) selecting(fields string) adapter.Request {
 	request := a.request(fields)
 	request.Intent, request.Shaped = [32]byte{1}, true
 	return request

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/internal/adapter"
 	"github.com/gqlonce/gqlonce/internal/testserver"
 	"github.com/gqlonce/gqlonce/step"
 )
@@ -134,7 +135,7 @@ func TestOnce(t *testing.T) {
 		},
 		"NoEffectSpeaksForTheStepAlone": func(a *app) {
 			c := &carrier{}
-			attempt, refused := a.guard.Begin(a.Context(), a.request("input"))
+			attempt, refused := a.guard.Adapter().Begin(a.Context(), a.request("input"))
 			require.Nil(a, refused)
 			_, err := a.order(attempt.Context())
 			require.NoError(a, err)
@@ -145,7 +146,7 @@ func TestOnce(t *testing.T) {
 				})(attempt.Context())
 				require.EqualError(a, err, "bad address")
 			}
-			attempt.Settle(guard.Result{Answer: []byte("bad address"), Failed: true})
+			attempt.Settle(adapter.Result{Answer: []byte("bad address"), Failed: true})
 			assert.Equal(a, keyReuse, a.attemptOf(a.request("other"), a.ship(c.book)))
 			assert.Equal(a, "parcel 1", a.attempt(a.ship(c.book)))
 		},
@@ -155,9 +156,9 @@ func TestOnce(t *testing.T) {
 				guard.Unseen: func(ctx context.Context) (string, error) { guard.NoEffect(ctx); return unreachable(ctx) },
 			} {
 				a.key += "!"
-				attempt, _ := a.guard.Begin(a.Context(), a.request("input"))
+				attempt, _ := a.guard.Adapter().Begin(a.Context(), a.request("input"))
 				_, _ = a.ship(work)(attempt.Context())
-				attempt.Settle(guard.Result{Failed: true})
+				attempt.Settle(adapter.Result{Failed: true})
 				status, err := a.guard.Lookup(a.Context(), a.key)
 				require.NoError(a, err)
 				assert.Equal(a, want, status.State)

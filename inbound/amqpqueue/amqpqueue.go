@@ -16,6 +16,7 @@ import (
 
 	"github.com/gqlonce/gqlonce/inbound"
 	"github.com/gqlonce/gqlonce/inbound/internal/delivery"
+	"github.com/gqlonce/gqlonce/internal/backoff"
 )
 
 // Queue is an [inbound.Queue] on RabbitMQ.
@@ -169,7 +170,7 @@ func (q *Queue) stayConnected(ctx context.Context) {
 func (q *Queue) repeat(ctx context.Context, role string, connect func() error) {
 	var last string
 	var logged time.Time
-	for ok := true; ok; ok = delivery.Sleep(ctx, delivery.RetryPause) {
+	for ok := true; ok; ok = backoff.Sleep(ctx, delivery.RetryPause) {
 		cause := fmt.Sprint(connect())
 		if ctx.Err() == nil && (cause != last || time.Since(logged) > time.Minute) {
 			last, logged = cause, time.Now()

@@ -6,7 +6,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/gqlonce/gqlonce/inbound/internal/delivery"
+	"github.com/gqlonce/gqlonce/internal/backoff"
 )
 
 const (
@@ -41,7 +41,7 @@ func (q *Queue) browse(ctx context.Context, queue string, visit visitor) error {
 func lock(ctx context.Context, conn *connection, queue string) error {
 	for {
 		err := conn.try(func(channel *amqp.Channel) error { return declareOwn(channel, queue+".lock") })
-		if replyCode(err) != amqp.ResourceLocked || !delivery.Sleep(ctx, lockPoll) {
+		if replyCode(err) != amqp.ResourceLocked || !backoff.Sleep(ctx, lockPoll) {
 			return err
 		}
 	}
@@ -92,7 +92,7 @@ func restore(ctx context.Context, channel *amqp.Channel, queue string, held int)
 	}
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	for now := before; err == nil && now < before+held && delivery.Sleep(ctx, restorePoll); {
+	for now := before; err == nil && now < before+held && backoff.Sleep(ctx, restorePoll); {
 		now, err = ready()
 	}
 	return err

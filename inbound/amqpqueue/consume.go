@@ -14,6 +14,7 @@ import (
 
 	"github.com/gqlonce/gqlonce/inbound"
 	"github.com/gqlonce/gqlonce/inbound/internal/delivery"
+	"github.com/gqlonce/gqlonce/internal/backoff"
 )
 
 const (
@@ -238,7 +239,7 @@ func (c *consumer) serveRetries(ctx context.Context, queue string, deliveries <-
 
 func (c *consumer) sendHome(ctx context.Context, queue string, d amqp.Delivery) {
 	m := c.names.read(d)
-	if !delivery.Sleep(ctx, min(time.Until(m.at), delivery.MaxWait)) {
+	if !backoff.Sleep(ctx, min(time.Until(m.at), delivery.MaxWait)) {
 		return
 	}
 	c.policy.Record(ctx, func(ctx context.Context) error {

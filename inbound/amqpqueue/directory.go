@@ -8,6 +8,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/gqlonce/gqlonce/inbound/internal/delivery"
+	"github.com/gqlonce/gqlonce/internal/backoff"
 )
 
 // The types of news: the queue was missing until now, or it was there.
@@ -49,10 +50,10 @@ func (c *consumer) readDirectory(ctx context.Context, found chan<- string) {
 				return verdict{remove: replace}, nil
 			})
 		}
-		for err := read(); err != nil && delivery.Sleep(ctx, delivery.RetryPause); err = read() {
+		for err := read(); err != nil && backoff.Sleep(ctx, delivery.RetryPause); err = read() {
 			c.policy.Logger.Warn().Err(err).Msg("cannot read the directory of queues; trying again")
 		}
-		if replace || !delivery.Sleep(ctx, rereadAfter) {
+		if replace || !backoff.Sleep(ctx, rereadAfter) {
 			return
 		}
 	}

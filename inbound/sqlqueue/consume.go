@@ -12,6 +12,7 @@ import (
 
 	"github.com/gqlonce/gqlonce/inbound"
 	"github.com/gqlonce/gqlonce/inbound/internal/delivery"
+	"github.com/gqlonce/gqlonce/internal/backoff"
 	"github.com/gqlonce/gqlonce/internal/sqldb"
 )
 
@@ -50,7 +51,7 @@ func (q *Queue) Consume(ctx context.Context, handle inbound.EventFunc) error {
 				q.policy.Logger.Warn().Err(err).Msg("cannot read the queue; trying again")
 			}
 			if failing = err != nil; failing {
-				delivery.Sleep(ctx, delivery.RetryPause)
+				backoff.Sleep(ctx, delivery.RetryPause)
 			} else if !more {
 				select {
 				case <-c.freed:
@@ -156,7 +157,7 @@ func (c *consumer) work(ctx context.Context, e claim) {
 }
 
 func (c *consumer) renewUntil(ctx context.Context, e claim) {
-	for delivery.Sleep(ctx, c.lease/3) {
+	for backoff.Sleep(ctx, c.lease/3) {
 		// At worst the lease lapses, and the event is delivered twice.
 		_ = c.write(ctx, e.queue, func(locked *lockedQueue) error {
 			_, err := locked.Exec(renewSQL, e.id, e.owner, c.lease.Milliseconds())

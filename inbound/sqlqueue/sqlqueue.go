@@ -11,6 +11,7 @@ import (
 
 	"github.com/gqlonce/gqlonce/inbound"
 	"github.com/gqlonce/gqlonce/inbound/internal/delivery"
+	"github.com/gqlonce/gqlonce/internal/batch"
 	"github.com/gqlonce/gqlonce/internal/sqldb"
 )
 
@@ -22,10 +23,10 @@ type Queue struct {
 	allowDataLoss bool
 
 	calls   *delivery.Calls
-	writes  chan *write
+	writes  *batch.Queue[*write]
 	arrived chan struct{} // spares a consumer in this process the wait for its next poll
 	stop    context.CancelFunc
-	stopped chan struct{}
+	life    context.Context // ends with Close
 }
 
 var _ inbound.Queue = (*Queue)(nil)
@@ -53,7 +54,7 @@ func New(ctx context.Context, db *sql.DB, dialect Dialect, config inbound.QueueC
 	}
 	q := &Queue{
 		policy: policy, lease: 15 * time.Second,
-		calls: delivery.NewCalls(), writes: make(chan *write), arrived: make(chan struct{}, 1), stopped: make(chan struct{}),
+		calls: delivery.NewCalls(), arrived: make(chan struct{}, 1),
 	}
 	for _, option := range options {
 		option(q)
@@ -68,9 +69,8 @@ func New(ctx context.Context, db *sql.DB, dialect Dialect, config inbound.QueueC
 		return nil, err
 	}
 
-	var life context.Context
-	life, q.stop = context.WithCancel(context.Background())
-	go q.commitUntil(life)
+	q.life, q.stop = context.WithCancel(context.Background())
+	q.writes = batch.New(q.commit, 1)
 	return q, nil
 }
 
@@ -78,7 +78,6 @@ func New(ctx context.Context, db *sql.DB, dialect Dialect, config inbound.QueueC
 func (q *Queue) Close() {
 	q.calls.Close()
 	q.stop()
-	<-q.stopped
 	q.db.Close()
 }
 

@@ -10,17 +10,13 @@ import (
 	"github.com/gqlonce/gqlonce/internal/sqldb"
 )
 
-const (
-	maxBatch    = 256
-	callTimeout = 30 * time.Second
-)
+const callTimeout = 30 * time.Second
 
 // write is a change to one tenant's queue.
 type write struct {
-	caller context.Context
-	queue  string
-	apply  func(*lockedQueue) error
-	done   chan error
+	queue string
+	apply func(*lockedQueue) error
+	err   error
 }
 
 // lockedQueue is a tenant's queue within a transaction that has it alone.
@@ -31,57 +27,26 @@ type lockedQueue struct {
 
 // write returns nil once apply is committed. After an error apply may still run, so its results must not be read.
 func (q *Queue) write(ctx context.Context, queue string, apply func(*lockedQueue) error) error {
-	w := &write{ctx, queue, apply, make(chan error, 1)}
-	select {
-	case q.writes <- w:
-	case <-q.stopped:
+	if q.life.Err() != nil {
 		return inbound.ErrQueueClosed
-	case <-ctx.Done():
-		return ctx.Err()
 	}
-	select {
-	case err := <-w.done:
+	w := &write{queue: queue, apply: apply}
+	if err := q.writes.Do(ctx, w, 0); err != nil {
 		return err
-	case <-ctx.Done():
-		return ctx.Err()
 	}
+	return w.err
 }
 
-// commitUntil gives the writes that are waiting one transaction, and so one wait for the disk.
-func (q *Queue) commitUntil(ctx context.Context) {
-	defer close(q.stopped)
-	for {
-		var batch []*write
-		select {
-		case w := <-q.writes:
-			batch = append(batch, w)
-		case <-ctx.Done():
-			return
-		}
-		for waiting := true; waiting && len(batch) < maxBatch; {
-			select {
-			case w := <-q.writes:
-				batch = append(batch, w)
-			default:
-				waiting = false
-			}
-		}
-		batch = slices.DeleteFunc(batch, func(w *write) bool { return w.caller.Err() != nil })
-		err := q.commit(ctx, batch)
-		for _, w := range batch {
-			w.done <- err
-		}
-	}
-}
-
-func (q *Queue) commit(ctx context.Context, batch []*write) error {
+// commit gives the writes that were waiting one transaction, and so one wait for the disk.
+func (q *Queue) commit(ctx context.Context, batch []*write) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
+	defer context.AfterFunc(q.life, cancel)()
 	byQueue := map[string][]*write{}
 	for _, w := range batch {
 		byQueue[w.queue] = append(byQueue[w.queue], w)
 	}
-	return q.db.Write(ctx, func(tx *sqldb.Tx) error {
+	err := q.db.Write(ctx, func(tx *sqldb.Tx) error {
 		// Every process takes its locks in the same order, so none deadlock.
 		for _, name := range slices.Sorted(maps.Keys(byQueue)) {
 			if err := applyLocked(tx, name, byQueue[name]); err != nil {
@@ -90,6 +55,9 @@ func (q *Queue) commit(ctx context.Context, batch []*write) error {
 		}
 		return nil
 	})
+	for _, w := range batch {
+		w.err = err
+	}
 }
 
 func applyLocked(tx *sqldb.Tx, name string, writes []*write) error {

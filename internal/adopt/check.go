@@ -10,7 +10,7 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/vektah/gqlparser/v2/ast"
 
-	"github.com/gqlonce/gqlonce/directives"
+	"github.com/gqlonce/gqlonce/internal/marked"
 )
 
 type checkCommand struct {
@@ -47,8 +47,8 @@ func (c *checkCommand) Run() error {
 }
 
 func (c *checkCommand) examine(p *project, schema *ast.Schema) report {
-	policies, findings := directives.Read(schema, trimmed(c.SafeToSkip)...)
-	r := report{Mutations: []mutation{}, Findings: append(p.checkConfig(), findings...), Warnings: []directives.Finding{}}
+	policies, findings := marked.Read(schema, trimmed(c.SafeToSkip)...)
+	r := report{Mutations: []mutation{}, Findings: append(p.checkConfig(), findings...), Warnings: []marked.Finding{}}
 	if schema.Mutation == nil {
 		return r
 	}
@@ -57,9 +57,9 @@ func (c *checkCommand) examine(p *project, schema *ast.Schema) report {
 		m := describe(field, policies[field.Name])
 		r.Mutations = append(r.Mutations, m)
 		if p.Federation.IsDefined() && policies[field.Name].AddsKey(field) {
-			r.Warnings = append(r.Warnings, directives.Finding{
+			r.Warnings = append(r.Warnings, marked.Finding{
 				File: m.File, Line: m.Line, Subject: schema.Mutation.Name + "." + m.Name,
-				Message: "a gateway does not see the added argument, so only the header can carry a key; declare " + directives.KeyArgument + ": String",
+				Message: "a gateway does not see the added argument, so only the header can carry a key; declare " + marked.KeyArgument + ": String",
 			})
 		}
 	}
@@ -87,10 +87,10 @@ func trimmed(names []string) []string {
 }
 
 // checkConfig finds settings that keep the generated code from calling our directives.
-func (p *project) checkConfig() []directives.Finding {
-	findings := []directives.Finding{}
+func (p *project) checkConfig() []marked.Finding {
+	findings := []marked.Finding{}
 	report := func(name, setting string) {
-		findings = append(findings, directives.Finding{
+		findings = append(findings, marked.Finding{
 			File: p.shown(p.file), Line: p.lineOf("$.directives." + name + "." + setting), Subject: "@" + name,
 			Message: "with " + setting + ", the generated code does not call the middleware for it; remove that setting, and run gqlgen generate",
 		})

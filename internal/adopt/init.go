@@ -14,6 +14,7 @@ import (
 	"github.com/vektah/gqlparser/v2/parser"
 
 	"github.com/gqlonce/gqlonce/directives"
+	"github.com/gqlonce/gqlonce/internal/marked"
 )
 
 // wiring is a format that takes the generated package's name.
@@ -99,7 +100,7 @@ func write(path string) error { return os.WriteFile(path, []byte(directives.SDL)
 func countDeclarations(text string) (ours, others int) {
 	names, err := declared(text)
 	if err != nil {
-		return strings.Count(text, "directive @"+directives.Idempotent+"("), 1
+		return strings.Count(text, "directive @"+marked.Idempotent+"("), 1
 	}
 	own, _ := declared(directives.SDL)
 	for _, name := range names {

@@ -12,11 +12,11 @@ import (
 	"github.com/vektah/gqlparser/v2"
 	"github.com/vektah/gqlparser/v2/ast"
 
-	"github.com/gqlonce/gqlonce/directives"
+	"github.com/gqlonce/gqlonce/internal/marked"
 )
 
 // ownDirectives are those that directives.SDL declares.
-var ownDirectives = []string{directives.Idempotent, directives.NaturallyIdempotent}
+var ownDirectives = []string{marked.Idempotent, marked.NaturallyIdempotent}
 
 // loadSchema returns the schema that the project's generated code would hold.
 func (p *project) loadSchema() (*ast.Schema, error) {

@@ -9,14 +9,14 @@ import (
 
 	"github.com/vektah/gqlparser/v2/ast"
 
-	"github.com/gqlonce/gqlonce/directives"
+	"github.com/gqlonce/gqlonce/internal/marked"
 )
 
 // report is what check prints. Its JSON is a contract: members may be added, and none is renamed or removed.
 type report struct {
-	Mutations []mutation           `json:"mutations"`
-	Findings  []directives.Finding `json:"findings"`
-	Warnings  []directives.Finding `json:"warnings"`
+	Mutations []mutation       `json:"mutations"`
+	Findings  []marked.Finding `json:"findings"`
+	Warnings  []marked.Finding `json:"warnings"`
 }
 
 type status string
@@ -39,12 +39,12 @@ type mutation struct {
 	ExemptBy         string  `json:"exemptBy,omitempty"`
 }
 
-func describe(field *ast.FieldDefinition, policy directives.Policy) mutation {
+func describe(field *ast.FieldDefinition, policy marked.Policy) mutation {
 	m := mutation{
 		Name: field.Name, Status: unprotected, File: field.Position.Src.Name, Line: field.Position.Line,
 		Required: policy.Required, RetentionSeconds: policy.Retention.Seconds(), ExemptBy: strings.Join(policy.By, "."),
 	}
-	if key := strings.Join(policy.Key, "."); key != directives.KeyArgument {
+	if key := strings.Join(policy.Key, "."); key != marked.KeyArgument {
 		m.Key = key
 	}
 	switch {

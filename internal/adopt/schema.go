@@ -2,8 +2,6 @@ package adopt
 
 import (
 	"bufio"
-	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -28,17 +26,11 @@ func (c *schemaCommand) Run() error {
 	if err != nil {
 		return err
 	}
-	// The order of directives changes nothing that clients see, so it is left to check.
-	policies, findings := directives.Read(schema, slices.Collect(maps.Keys(schema.Directives))...)
-	if len(findings) > 0 {
-		problems := make([]error, len(findings))
-		for i, finding := range findings {
-			problems[i] = finding
-		}
-		return exitError{fmt.Errorf("the schema cannot be guarded:\n%w", errors.Join(problems...)), exitFindings}
+	if schema, err = directives.Augment(schema); err != nil {
+		return exitError{err, exitFindings}
 	}
 	out := bufio.NewWriter(os.Stdout)
-	formatter.NewFormatter(out, formatter.WithIndent("  "), formatter.WithBuiltin()).FormatSchemaDocument(public(directives.Augment(schema, policies)))
+	formatter.NewFormatter(out, formatter.WithIndent("  "), formatter.WithBuiltin()).FormatSchemaDocument(public(schema))
 	return out.Flush()
 }
 

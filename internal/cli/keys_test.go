@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/internal/adapter"
 	"github.com/gqlonce/gqlonce/internal/database"
 	"github.com/gqlonce/gqlonce/internal/testserver"
 	"github.com/gqlonce/gqlonce/store"
@@ -88,11 +89,11 @@ var applications = map[string]func(*testing.T) *application{
 	},
 }
 
-func (a *application) begin(key string) (*guard.Attempt, *guard.Error) {
-	return a.guard.Begin(a.t.Context(), guard.Request{Key: key, Operation: "ship"})
+func (a *application) begin(key string) (adapter.Attempt, error) {
+	return a.guard.Adapter().Begin(a.t.Context(), adapter.Request{Key: key, Operation: "ship"})
 }
 
-func (a *application) claim(key string) *guard.Attempt {
+func (a *application) claim(key string) adapter.Attempt {
 	attempt, refused := a.begin(key)
 	require.Nil(a.t, refused)
 	_, replayed := attempt.Replay()
@@ -142,8 +143,8 @@ func TestKeysAreListedShownAndDecidedOnEveryStore(t *testing.T) {
 			running, answered, failed, lost, freed := a.claim("running"), a.claim("answered"), a.claim("failed"), a.claim("lost"), a.claim("freed")
 			defer running.Close()
 			downstream, damaged := guard.DownstreamKey(lost.Context(), "parcel"), strings.Repeat("d", 32)
-			answered.Settle(guard.Result{Answer: []byte("ok")})
-			failed.Settle(guard.Result{Answer: []byte("no"), Failed: true})
+			answered.Settle(adapter.Result{Answer: []byte("ok")})
+			failed.Settle(adapter.Result{Answer: []byte("no"), Failed: true})
 			lost.Close()
 			guard.NoEffect(freed.Context())
 			freed.Close()
@@ -183,8 +184,7 @@ func TestKeysAreListedShownAndDecidedOnEveryStore(t *testing.T) {
 
 			a.succeeds("resolve", "--scope", hostile, "--key", "failed")
 			_, refused := a.begin("failed")
-			require.NotNil(t, refused)
-			assert.Equal(t, guard.CodeResultUnavailable, refused.Code)
+			assert.ErrorContains(t, refused, "its response was not kept")
 			assert.NoDirExists(t, a.dir)
 		})
 	}

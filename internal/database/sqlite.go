@@ -8,9 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/pressly/goose/v3"
 	_ "modernc.org/sqlite" // Registers the driver.
 )
@@ -67,11 +65,20 @@ func sqlitePool(path, mode string) (*DB, error) {
 
 	db := &DB{DB: pool, Location: "SQLite " + path, dialect: goose.DialectSQLite3}
 	db.exclusively = func(ctx context.Context, f func() error) error {
-		lock := flock.New(path + ".lock")
-		if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+		// A write transaction on an empty database beside this one is a lock that every system frees after a crash.
+		lock, err := sqlitePool(path+".lock", "rwc")
+		if err != nil {
 			return err
 		}
 		defer lock.Close()
+		if _, err := lock.ExecContext(ctx, "PRAGMA busy_timeout = 600000"); err != nil {
+			return err
+		}
+		held, err := lock.BeginTx(ctx, nil)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = held.Rollback() }()
 		return f()
 	}
 	return db, nil

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/internal/adapter"
 	"github.com/gqlonce/gqlonce/internal/testserver"
 	"github.com/gqlonce/gqlonce/step"
 	"github.com/gqlonce/gqlonce/step/pgxstep"
@@ -33,9 +34,9 @@ func TestRowCommitsOnceInEveryQueryMode(t *testing.T) {
 			order := func() (id int) {
 				g, err := guard.New(guard.Config{Store: memstore.New(), Scope: func(context.Context) string { return mode }})
 				require.NoError(t, err)
-				attempt, refused := g.Begin(t.Context(), guard.Request{Key: "k"})
+				attempt, refused := g.Adapter().Begin(t.Context(), adapter.Request{Key: "k"})
 				require.Nil(t, refused)
-				defer attempt.Settle(guard.Result{})
+				defer attempt.Settle(adapter.Result{})
 				ctx := attempt.Context()
 				require.NoError(t, pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {
 					id, err = pgxstep.Tx(ctx, journal, tx, "order", func() (id int, err error) {

@@ -209,8 +209,8 @@ func TestWhatAServerDoesNotReportCountsAgainstIt(t *testing.T) {
 		"appendfsync":      nil,
 	} {
 		client := server.Client()
-		client.AddHook(omitting{names: regexp.MustCompile(names)})
-		assert.ErrorIs(t, refusal(t, client), want, names)
-		require.NoError(t, create(t, open(t, client, redisstore.AllowDataLoss(), redisstore.AllowEviction()), names))
+		hooked := withHook(client, omitting{names: regexp.MustCompile(names)})
+		assert.ErrorIs(t, refusal(t, hooked), want, names)
+		require.NoError(t, create(t, open(t, hooked, redisstore.AllowDataLoss(), redisstore.AllowEviction()), names))
 	}
 }

@@ -141,8 +141,8 @@ func TestWriteIsSentAgainIfTheLargeValueGoesBeforeItIsRead(t *testing.T) {
 	t.Parallel()
 	server := testserver.Redis(t)
 	admin, client, hook := server.Client(), server.Client(), afterPipeline{f: new(atomic.Pointer[func()])}
-	client.AddHook(hook)
-	s := open(t, client)
+	hooked := withHook(client, hook)
+	s := open(t, hooked)
 
 	require.NoError(t, admin.MSet(t.Context(), "gqlonce:created", large, "gqlonce:swapped", large).Err())
 	hook.f.Store(new(func() { admin.Del(t.Context(), "gqlonce:created") }))

@@ -11,8 +11,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/gqlonce/gqlonce/internal/batch"
 	"github.com/gqlonce/gqlonce/store"
-	"github.com/gqlonce/gqlonce/store/internal/batch"
 )
 
 const (
@@ -59,7 +59,7 @@ func newNode(client redis.Cmdable, o *options, clustered bool, anchor func() str
 		largeWrites: &lane{}, largeReads: &lane{}, replicated: map[string]time.Time{},
 	}
 	if c, ok := client.(*redis.Client); ok {
-		// The clones share the user's connections and hooks, and have options of their own.
+		// The clones share the user's connections, and from go-redis v9.24 its hooks, but have options of their own.
 		n.bounded = c.WithTimeout(socketTimeout)
 		n.bounded.Options().ContextTimeoutEnabled = true
 		n.bounded.Options().MaxRetries = 0

@@ -86,8 +86,8 @@ func (garbling) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Proces
 func TestServerThatCannotCompileTheScriptsStopsStartUp(t *testing.T) {
 	t.Parallel()
 	client := testserver.Redis(t).Client()
-	client.AddHook(garbling{})
-	require.ErrorContains(t, refusal(t, client), "Error compiling script")
+	hooked := withHook(client, garbling{})
+	require.ErrorContains(t, refusal(t, hooked), "Error compiling script")
 }
 
 func TestRightThatIsRevokedLaterStopsClaims(t *testing.T) {

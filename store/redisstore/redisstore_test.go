@@ -46,6 +46,12 @@ func requireHolds(t *testing.T, s store.Store, id string, value []byte) {
 // wrapped hides the client's concrete type, as an application's own wrapper does.
 type wrapped struct{ redis.UniversalClient }
 
+// withHook wraps the client, since an older go-redis leaves hooks out of the clone that the store would make of it.
+func withHook(client *redis.Client, hook redis.Hook) wrapped {
+	client.AddHook(hook)
+	return wrapped{client}
+}
+
 func TestContract(t *testing.T) {
 	server := testserver.Redis(t)
 	require.NoError(t, server.Client().LPush(t.Context(), "gqlonce:not a record", "").Err())
@@ -184,8 +190,8 @@ func (b breaker) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.Proce
 
 func TestCommandThatAHookWithheldIsNeitherWrittenNorAbsent(t *testing.T) {
 	client, hook := testserver.Redis(t).Client(), breaker{new(false)}
-	client.AddHook(hook)
-	s := open(t, client)
+	hooked := withHook(client, hook)
+	s := open(t, hooked)
 	*hook.open = true
 	_, err := s.Create(t.Context(), "id", claim, time.Hour)
 	require.ErrorContains(t, err, "the circuit is open")

@@ -9,8 +9,9 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/gqlonce/gqlonce/internal/backoff"
+	"github.com/gqlonce/gqlonce/internal/batch"
 	"github.com/gqlonce/gqlonce/store"
-	"github.com/gqlonce/gqlonce/store/internal/batch"
 )
 
 const (
@@ -56,7 +57,7 @@ func (s *Store) do(ctx context.Context, cmd command) (store.Entry, error) {
 		case c.denied != nil && rejected(err): // The read failed for the reason that the refusal explains.
 			return store.Entry{}, failure(c.denied, unsure)
 		default:
-			if failures++; failures == maxFailures || !transient(err) || !pause(ctx, failures) {
+			if failures++; failures == maxFailures || !transient(err) || !backoff.Sleep(ctx, backoff.Delay(failures-1, 50*time.Millisecond, time.Second)) {
 				return store.Entry{}, failure(err, unsure)
 			}
 			if redirect, next.asking = "", false; s.cluster != nil {
@@ -107,15 +108,6 @@ func transient(err error) bool {
 		}
 	}
 	return true
-}
-
-// pause waits before another try, and reports whether there is time for one.
-func pause(ctx context.Context, failures int) bool {
-	select {
-	case <-time.After(time.Duration(failures-1) * 50 * time.Millisecond):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
 
 func failure(err error, unsure bool) error {

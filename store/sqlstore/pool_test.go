@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/internal/adapter"
 	"github.com/gqlonce/gqlonce/internal/testserver"
 	"github.com/gqlonce/gqlonce/store/sqlstore"
 )
@@ -51,10 +52,10 @@ func TestALeaseIsRenewedWhileTheApplicationExhaustsThePool(t *testing.T) {
 	url := testserver.Postgres(t)
 	db := sharedPool(t, url, 4)
 	owner, other := newGuard(t, db), newGuard(t, sharedPool(t, url, 4))
-	attempt, refused := owner.Begin(t.Context(), guard.Request{Key: "cart", Operation: "pay"})
+	attempt, refused := owner.Adapter().Begin(t.Context(), adapter.Request{Key: "cart", Operation: "pay"})
 	require.Nil(t, refused)
 	defer attempt.Close()
-	defer attempt.Settle(guard.Result{})
+	defer attempt.Settle(adapter.Result{})
 	defer exhaust(t, db)()
 
 	require.Never(t, func() bool {

@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gqlonce/gqlonce/internal/batch"
 	"github.com/gqlonce/gqlonce/internal/sqldb"
 	"github.com/gqlonce/gqlonce/store"
-	"github.com/gqlonce/gqlonce/store/internal/batch"
 )
 
 const (

@@ -22,6 +22,7 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/internal/adapter"
 	"github.com/gqlonce/gqlonce/internal/testserver"
 	"github.com/gqlonce/gqlonce/store"
 	"github.com/gqlonce/gqlonce/store/redisstore"
@@ -96,11 +97,11 @@ func TestClaimAndSettle(t *testing.T) {
 			return nil
 		},
 		whole: func(ctx context.Context, key string) error {
-			attempt, refused := g.Begin(ctx, guard.Request{Key: key})
+			attempt, refused := g.Adapter().Begin(ctx, adapter.Request{Key: key})
 			if refused != nil {
 				return refused
 			}
-			attempt.Settle(guard.Result{Answer: answer})
+			attempt.Settle(adapter.Result{Answer: answer})
 			return nil
 		},
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/rs/zerolog/log"
 
 	"github.com/gqlonce/gqlonce/inbound"
+	"github.com/gqlonce/gqlonce/internal/backoff"
 )
 
 const (
@@ -82,7 +83,7 @@ func (p Policy) Handle(ctx context.Context, handle inbound.EventFunc, message []
 	failure := &Failure{Reason: storable(fmt.Sprint(err)), Attempts: attempts + 1}
 	level, text := zerolog.ErrorLevel, "event dead-lettered"
 	if failure.Attempts < p.Attempts && !errors.Is(err, inbound.ErrDeadLetter) {
-		failure.RetryIn = p.delay(failure.Attempts)
+		failure.RetryIn = backoff.Delay(failure.Attempts, p.RetryDelay, MaxWait)
 		level, text = zerolog.WarnLevel, "event will be retried"
 	}
 	p.Logger.WithLevel(level).Str("tenant", event.Tenant).Str("source", event.Source).Str("event", event.ID).
@@ -98,14 +99,6 @@ func (p Policy) call(ctx context.Context, handle inbound.EventFunc, event inboun
 		}
 	}()
 	return handle(ctx, event)
-}
-
-func (p Policy) delay(attempts int) time.Duration {
-	delay := p.RetryDelay
-	for ; attempts > 1 && delay < MaxWait; attempts-- {
-		delay *= 2
-	}
-	return min(delay, MaxWait)
 }
 
 // storable makes text fit an AMQP header and a PostgreSQL text column.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gqlonce/gqlonce/inbound"
+	"github.com/gqlonce/gqlonce/internal/backoff"
 )
 
 const (
@@ -56,21 +57,11 @@ func (c *Calls) Close() {
 	c.running.Wait()
 }
 
-// Sleep reports whether d passed before ctx ended.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // Linger returns a context that ends a few seconds after ctx has, counted from now at the earliest.
 func Linger(ctx context.Context) (context.Context, context.CancelFunc) {
 	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() {
-		Sleep(longer, stopGrace)
+		backoff.Sleep(longer, stopGrace)
 		cancel()
 	})
 	return longer, func() {
@@ -92,7 +83,7 @@ func (p Policy) Record(ctx context.Context, write func(context.Context) error) {
 		if first {
 			p.Logger.Warn().Err(err).Msg("cannot record an event's outcome yet; it may be delivered again")
 		}
-		if !Sleep(ctx, RetryPause) {
+		if !backoff.Sleep(ctx, RetryPause) {
 			return
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/vektah/gqlparser/v2/gqlerror"
 
-	"github.com/gqlonce/gqlonce/directives"
 	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/internal/marked"
 	"github.com/gqlonce/gqlonce/internal/storefront/shop"
 )
 
@@ -62,7 +62,7 @@ func repeatable(ctx context.Context) bool {
 	oc := graphql.GetOperationContext(ctx)
 	// A WebSocket's headers are its connection's, and carry no operation's key.
 	inHeader := oc.Headers.Get("Idempotency-Key")+oc.Headers.Get("X-Idempotency-Key") != "" && oc.Headers.Get("Upgrade") == ""
-	hasKey := inHeader || fc.Field.ArgumentMap(oc.Variables)[directives.KeyArgument] != nil
+	hasKey := inHeader || fc.Field.ArgumentMap(oc.Variables)[marked.KeyArgument] != nil
 	return hasKey && keyed.ArgumentMap(nil)["onFailure"] == "RERUN"
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/internal/adapter"
 	"github.com/gqlonce/gqlonce/internal/database"
 	"github.com/gqlonce/gqlonce/internal/storefront/shop"
 	"github.com/gqlonce/gqlonce/internal/storefront/shop/sandbox"
@@ -174,7 +175,7 @@ func (c *faultyCarrier) Book(ctx context.Context, reference, orderID, serviceLev
 
 // attempt runs work under a key and records no answer, as after a crash, so that the next attempt is a rerun.
 func (f *fixture) attempt(key string, work func(context.Context) error) error {
-	attempt, refused := f.guard.Begin(f.call(), guard.Request{Key: key, Rerun: true, Wait: time.Minute})
+	attempt, refused := f.guard.Adapter().Begin(f.call(), adapter.Request{Key: key, Rerun: true, Wait: time.Minute})
 	require.Nil(f, refused)
 	defer attempt.Close()
 	return work(attempt.Context())

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/gqlonce/gqlonce/internal/backoff"
 	"github.com/gqlonce/gqlonce/internal/database"
 )
 
@@ -55,7 +56,7 @@ func (s *Shop) FinishForward(ctx context.Context, f *Forward, failure error) err
 	if failure != nil {
 		status, reason = "FAILED", failure.Error()
 		if f.Attempts < MaxForwardAttempts {
-			status, due = "PENDING", due.Add(min(time.Second<<min(f.Attempts-1, 12), time.Hour))
+			status, due = "PENDING", due.Add(backoff.Delay(f.Attempts, time.Second, time.Hour))
 		}
 	}
 	_, err := s.db.ExecContext(ctx, `UPDATE forwards SET status = $2, reason = $3, due_at = $4

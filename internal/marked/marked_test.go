@@ -1,4 +1,4 @@
-package directives_test
+package marked_test
 
 import (
 	"fmt"
@@ -11,6 +11,7 @@ import (
 	"github.com/vektah/gqlparser/v2/ast"
 
 	"github.com/gqlonce/gqlonce/directives"
+	"github.com/gqlonce/gqlonce/internal/marked"
 )
 
 const common = `
@@ -34,7 +35,7 @@ func load(text string) *ast.Schema {
 }
 
 func TestPoliciesAreRead(t *testing.T) {
-	policies, findings := directives.Read(load(`type Mutation {
+	policies, findings := marked.Read(load(`type Mutation {
 		plain: ID
 		keyed: ID @deprecated @goField(name: "K") @idempotent(retention: null) @hasRole
 		full(input: In): ID @idempotent(required: true, retention: "1H 30m", onFailure: RERUN, ignore: ["input.token", "input.lines.token"])
@@ -48,7 +49,7 @@ func TestPoliciesAreRead(t *testing.T) {
 	}`))
 	require.Empty(t, findings)
 	added := []string{"idempotencyKey"}
-	assert.Equal(t, map[string]directives.Policy{
+	assert.Equal(t, map[string]marked.Policy{
 		"keyed":    {Keyed: true, Key: added},
 		"full":     {Keyed: true, Key: added, Required: true, Retention: 90 * time.Minute, Rerun: true, Ignore: [][]string{{"input", "token"}, {"input", "lines", "token"}}},
 		"single":   {Keyed: true, Key: added, Ignore: [][]string{{"input", "token"}}},
@@ -97,7 +98,7 @@ func TestWrongUseIsFoundWithItsPlaceAndCure(t *testing.T) {
 		`m: Query @idempotent`:                                               "returns a root type",
 		`m: Mutation, n: ID @idempotent`:                                     "would run unguarded",
 	} {
-		_, findings := directives.Read(load("type Mutation {\n" + field + "\n}"))
+		_, findings := marked.Read(load("type Mutation {\n" + field + "\n}"))
 		require.Len(t, findings, 1, field)
 		require.ErrorContains(t, findings[0], "schema.graphqls:2: Mutation.m: ")
 		require.ErrorContains(t, findings[0], want)
@@ -105,7 +106,7 @@ func TestWrongUseIsFoundWithItsPlaceAndCure(t *testing.T) {
 }
 
 func TestMisplacedDirectivesAreAllFound(t *testing.T) {
-	_, findings := directives.Read(load(`
+	_, findings := marked.Read(load(`
 		type Mutation { billing: Billing }
 		type Billing { charge: ID @idempotent }
 		extend type Query { find(id: ID!): ID @naturallyIdempotent(by: "id") }`))
@@ -120,13 +121,13 @@ func TestForeignDeclarationsAreRefused(t *testing.T) {
 		`directive @idempotent on FIELD`: "on FIELD_DEFINITION only",
 		`directive @idempotent(ttl: Int) on FIELD_DEFINITION`: `no argument "ttl"`,
 	} {
-		_, findings := directives.Read(gqlparser.MustLoadSchema(&ast.Source{Input: common + declaration}))
+		_, findings := marked.Read(gqlparser.MustLoadSchema(&ast.Source{Input: common + declaration}))
 		assert.Contains(t, fmt.Sprint(findings), want)
 	}
 }
 
 func TestListedDirectivesMayBeSkipped(t *testing.T) {
-	_, findings := directives.Read(load(`type Mutation { m: Secret @hasRole @idempotent }`), "hasRole")
+	_, findings := marked.Read(load(`type Mutation { m: Secret @hasRole @idempotent }`), "hasRole")
 	assert.Empty(t, findings)
 }
 
@@ -136,8 +137,8 @@ func TestAugmentChangesOnlyACopy(t *testing.T) {
 		declared(idempotencyKey: String): ID @idempotent
 		"Saves." upsert(id: ID!): ID @naturallyIdempotent(by: "id")
 	}`)
-	policies, _ := directives.Read(schema)
-	fields := directives.Augment(schema, policies).Types["Mutation"].Fields
+	policies, _ := marked.Read(schema)
+	fields := marked.Augment(schema, policies).Types["Mutation"].Fields
 
 	key := fields.ForName("keyed").Arguments.ForName("idempotencyKey")
 	assert.Equal(t, "String", key.Type.String())

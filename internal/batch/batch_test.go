@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gqlonce/gqlonce/internal/batch"
 	"github.com/gqlonce/gqlonce/store"
-	"github.com/gqlonce/gqlonce/store/internal/batch"
 )
 
 // stalled returns a queue whose first call is stuck until resume, which returns the size of each batch that ran.

@@ -1,4 +1,4 @@
-package directives
+package marked
 
 import (
 	"slices"

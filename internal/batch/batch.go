@@ -1,4 +1,4 @@
-// Package batch lets concurrent store calls share a round trip or a commit.
+// Package batch lets concurrent calls to a store or a queue share a round trip or a commit.
 //
 // A call that finds a lane free runs at once on its own goroutine. Calls that find none go out together when one
 // returns, so nothing ever waits for a batch to fill. A store on this machine gets one lane, which makes the largest

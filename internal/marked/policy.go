@@ -1,4 +1,4 @@
-package directives
+package marked
 
 import (
 	"strings"
@@ -6,7 +6,7 @@ import (
 
 	"github.com/vektah/gqlparser/v2/ast"
 
-	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/internal/adapter"
 )
 
 func (r *reader) policy(field *ast.FieldDefinition) Policy {
@@ -57,7 +57,7 @@ func (r *reader) keyedPolicy(field *ast.FieldDefinition, directive *ast.Directiv
 		var err error
 		if policy.Retention, err = time.ParseDuration(strings.ToLower(strings.ReplaceAll(value.Raw, " ", ""))); err != nil {
 			report(`retention is %s; write hours, minutes or seconds, such as "72h" for three days`, value)
-		} else if err = guard.CheckRetention(policy.Retention); err != nil {
+		} else if err = adapter.CheckRetention(policy.Retention); err != nil {
 			report("%v", err)
 		}
 	}
