@@ -109,7 +109,7 @@ func TestAmountsAndCodesAreReadAsPeopleSendThem(t *testing.T) {
 		`currencyCode: USD, grandTotal: 1.000000000000000000001`: "too many decimal places",
 		`currencyCode: USD, grandTotal: 1e999`:                   "must be below",
 		`currencyCode: USD, grandTotal: 99999999999999999999`:    "must be below",
-		`currencyCode: USD, grandTotal: "1e999999999"`:           "like 1234.50",
+		`currencyCode: USD, grandTotal: "1e999999999"`:           "must be below",
 	} {
 		assert.Contains(t, s.query(`mutation { orderCreate(input: {`+input+`}) { grandTotal } }`).body, want, input)
 	}

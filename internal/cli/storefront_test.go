@@ -21,7 +21,7 @@ func TestPlaygroundExampleRunsOnceAcrossARestart(t *testing.T) {
 	d := deploy(t)
 	s := d.serve()
 	require.Contains(t, s.Output(), "one machine only")
-	require.Contains(t, s.do(http.MethodGet, s.link.RequestURI(), "").body, "parameters.headers")
+	require.Contains(t, s.do(http.MethodGet, s.link.RequestURI(), "").body, s.token)
 	example := s.link.Query().Get("query")
 
 	first := s.query(example)
