@@ -52,9 +52,18 @@ func (c *checkCommand) examine(p *project, schema *ast.Schema) report {
 	if schema.Mutation == nil {
 		return r
 	}
+	groups := findNamespaces(schema)
 	byName := func(a, b *ast.FieldDefinition) int { return cmp.Compare(a.Name, b.Name) }
 	for _, field := range slices.SortedFunc(slices.Values(schema.Mutation.Fields), byName) {
 		m := describe(field, policies[field.Name])
+		if marked.IsNamespace(field, policies[field.Name].Key) {
+			for name, child := range groups.under(field) {
+				under := describe(child, policies[field.Name])
+				under.Name = name
+				m.Mutations = append(m.Mutations, under)
+			}
+			slices.SortFunc(m.Mutations, func(a, b mutation) int { return cmp.Compare(a.Name, b.Name) })
+		}
 		r.Mutations = append(r.Mutations, m)
 		if p.Federation.IsDefined() && policies[field.Name].AddsKey(field) {
 			r.Warnings = append(r.Warnings, marked.Finding{

@@ -22,7 +22,7 @@ func TestCheckListsEveryMutationAndWritesNothing(t *testing.T) {
 	assert.Equal(t, output{stdout: "" +
 		"unprotected  archive  graph/schema.graphqls:9\n" +
 		"keyed        create   graph/schema.graphqls:8  HOLD\n" +
-		"keyed        pay      graph/schema.graphqls:4  RERUN, key required, exempt by id\n" +
+		"keyed        pay      graph/schema.graphqls:4  RERUN, key required, kept for 72h0m0s, exempt by id\n" +
 		"unprotected  refund   graph/schema.graphqls:3\n" +
 		"exempt       upsert   graph/schema.graphqls:5  exempt by id\n" +
 		"2 keyed, 1 exempt, 2 unprotected\n"}, p.run(0, "check"))
@@ -93,4 +93,20 @@ extend type Mutation { cancel(idempotencyKey: String): Order @shareable @idempot
 		out := adopted(t, "federation: {filename: graph/federation.go}", schema).run(0, "check", "--strict").stdout
 		assert.Regexp(t, `^keyed(?s:.*)unprotected\ngraph/schema.graphqls:4: warning: Mutation.pay: .*declare idempotencyKey: String\n$`, out)
 	}
+}
+
+func TestCheckListsTheMutationsUnderANamespaceWithItsPolicy(t *testing.T) {
+	p := adopted(t, "", `type Query { cart: Cart } type Cart { id: ID, lines(first: Int): [ID] }
+		type Mutation { billing: Billing @idempotent(onFailure: RERUN, retention: "72h"), admin: Admin, cartCreate: Cart }
+		type Billing { charge(total: Int): ID, reset: ID, cards: Cards } type Cards { add(number: ID): ID }
+		type Admin { ban(id: ID): ID }`)
+	assert.Equal(t, `unprotected  admin              graph/schema.graphqls:2
+unprotected  admin.ban          graph/schema.graphqls:4
+keyed        billing            graph/schema.graphqls:2  RERUN, kept for 72h0m0s
+keyed        billing.cards.add  graph/schema.graphqls:3  RERUN, kept for 72h0m0s
+keyed        billing.charge     graph/schema.graphqls:3  RERUN, kept for 72h0m0s
+keyed        billing.reset      graph/schema.graphqls:3  RERUN, kept for 72h0m0s
+unprotected  cartCreate         graph/schema.graphqls:2
+3 keyed, 0 exempt, 2 unprotected
+`, p.run(0, "check").stdout)
 }

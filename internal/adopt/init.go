@@ -1,8 +1,6 @@
 package adopt
 
 import (
-	"cmp"
-	_ "embed"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,14 +15,10 @@ import (
 	"github.com/gqlonce/gqlonce/internal/marked"
 )
 
-// wiring is a format that takes the generated package's name.
-//
-//go:embed wiring.txt
-var wiring string
-
 type initCommand struct {
 	projectFlags
-	Force bool `help:"Replace a directive file that was edited, or is from another release."`
+	Store storeKind `default:"redis" placeholder:"redis|postgres|sqlite" help:"Where the keys will be kept. The default is redis."`
+	Force bool      `help:"Replace a directive file that was edited, or is from another release."`
 }
 
 func (c *initCommand) Run() error {
@@ -40,9 +34,7 @@ func (c *initCommand) Run() error {
 	if !p.reads(path) {
 		fmt.Printf("\ngqlgen does not read it yet. Add it to the schema list in %s:\n\n    - %s\n", p.shown(p.file), filepath.ToSlash(path))
 	}
-	dir, _ := filepath.Abs(cmp.Or(p.Exec.DirName, filepath.Dir(p.Exec.Filename)))
-	_, err = fmt.Printf(wiring, cmp.Or(p.Exec.Package, filepath.Base(dir)))
-	return err
+	return p.wiring(c.Store).write(os.Stdout)
 }
 
 // install returns the file that declares the directives, and a format that says what was done to it.

@@ -2,12 +2,15 @@ package adopt_test
 
 import (
 	"maps"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/gqlonce/gqlonce/directives"
+	"github.com/gqlonce/gqlonce/internal/database"
 )
 
 func TestInitWritesOneFileWhereTheGlobsFindItAndIsSafeToRepeat(t *testing.T) {
@@ -83,4 +86,39 @@ func TestInitNamesTheGeneratedPackageInTheWiring(t *testing.T) {
 		p := newProject(t, files{"gqlgen.yml": "schema: '*.graphqls'\nexec: " + exec, "a.graphqls": query})
 		assert.Contains(t, p.run(0, "init").stdout, "middleware.GraphQL("+want+".NewExecutableSchema(")
 	}
+}
+
+func TestInitGivesTheProjectsOwnGenerateCommand(t *testing.T) {
+	const config, tool = "schema: '*.graphqls'", "module shop\ngo 1.26\ntool github.com/99designs/gqlgen"
+	for want, c := range map[string]struct {
+		files
+		args []string
+	}{
+		"go run github.com/99designs/gqlgen generate": {files: files{"gqlgen.yml": config, "a.graphqls": query}},
+		"go tool gqlgen generate":                     {files: files{"gqlgen.yml": config, "a.graphqls": query, "go.mod": tool}},
+		"go generate ./api":                           {files: files{"gqlgen.yml": config, "a.graphqls": query, "api/gen.go": "//go:generate go tool gqlgen\n"}},
+		"(cd 'my api' && go tool gqlgen generate --config gen.yml)": {
+			files{"my api/gen.yml": config, "my api/a.graphqls": query, "go.mod": tool}, []string{"--config", "my api/gen.yml"},
+		},
+	} {
+		assert.Contains(t, newProject(t, c.files).run(0, append([]string{"init"}, c.args...)...).stdout, "\n    "+want+"\n")
+	}
+}
+
+func TestDDLCreatesTheTablesThatItIsAskedFor(t *testing.T) {
+	p := newProject(t, nil)
+	db, err := database.OpenSQLite(t.Context(), filepath.Join(t.TempDir(), "app.db"))
+	require.NoError(t, err)
+	defer db.Close()
+	tablesAfter := func(args ...string) (names string) {
+		_, err := db.Exec(p.run(0, append([]string{"ddl", "--store", "SQLite"}, args...)...).stdout)
+		require.NoError(t, err)
+		require.NoError(t, db.QueryRow(`SELECT group_concat(name, ' ' ORDER BY name) FROM sqlite_schema WHERE type = 'table' AND name LIKE 'gqlonce%'`).Scan(&names))
+		return names
+	}
+	assert.Equal(t, "gqlonce_records gqlonce_steps", tablesAfter())
+	assert.Equal(t, "gqlonce_events gqlonce_outbox gqlonce_queues gqlonce_records gqlonce_steps", tablesAfter("--tables", "Queue, outbox"))
+	assert.Contains(t, p.run(0, "ddl").stdout, "BYTEA")
+	assert.Contains(t, p.run(2, "ddl", "--store", "mysql").stderr, "is not redis, postgres or sqlite")
+	assert.Contains(t, p.run(2, "ddl", "--tables", "orders").stderr, "use records, steps")
 }

@@ -1,5 +1,5 @@
-// Package adopt is the commands that work on someone's gqlgen project: init, check and schema.
-// They read its gqlgen.yml and schema files, and neither compile nor run its code.
+// Package adopt is the commands that work on someone's gqlgen project: init, check, schema and ddl.
+// They read its files, and neither compile nor run its code.
 package adopt
 
 import (
@@ -18,6 +18,7 @@ type Commands struct {
 	Init   initCommand   `cmd:"" help:"Add the directives to a gqlgen project, and print the wiring."`
 	Check  checkCommand  `cmd:"" help:"List a gqlgen project's mutations as keyed, exempt or unprotected, and find wrong uses of the directives."`
 	Schema schemaCommand `cmd:"" help:"Print a gqlgen project's schema as clients see it, with the added arguments."`
+	DDL    ddlCommand    `cmd:"" name:"ddl" help:"Print the SQL that creates the library's tables, for a migration."`
 }
 
 // The exit codes other than success. Wrong usage is also 2.
@@ -48,6 +49,7 @@ type project struct {
 	*config.Config
 	file  string // the configuration's absolute path
 	start string // the folder in which the command was typed
+	named bool   // the configuration was named with --config
 }
 
 func (f projectFlags) open() (*project, error) {
@@ -55,7 +57,7 @@ func (f projectFlags) open() (*project, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &project{start: start}
+	p := &project{start: start, named: f.Config != ""}
 	if f.Config == "" {
 		err = p.findConfig()
 	} else {

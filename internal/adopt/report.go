@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/vektah/gqlparser/v2/ast"
 
@@ -37,6 +38,8 @@ type mutation struct {
 	OnFailure        string  `json:"onFailure,omitempty"`
 	RetentionSeconds float64 `json:"retentionSeconds,omitempty"`
 	ExemptBy         string  `json:"exemptBy,omitempty"`
+	// Mutations are those under a namespace, which all have its policy.
+	Mutations []mutation `json:"mutations,omitempty"`
 }
 
 func describe(field *ast.FieldDefinition, policy marked.Policy) mutation {
@@ -69,6 +72,9 @@ func (m mutation) policy() string {
 	if m.Required {
 		parts = append(parts, "key required")
 	}
+	if m.RetentionSeconds > 0 {
+		parts = append(parts, fmt.Sprint("kept for ", time.Duration(m.RetentionSeconds*float64(time.Second))))
+	}
 	if m.ExemptBy != "" {
 		parts = append(parts, "exempt by "+m.ExemptBy)
 	}
@@ -92,10 +98,14 @@ func (r report) writeJSON(out io.Writer) error {
 
 func (r report) writeText(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	for _, m := range r.Mutations {
-		fmt.Fprintln(table, strings.TrimSpace(fmt.Sprintf("%s\t%s\t%s:%d  %s", m.Status, m.Name, m.File, m.Line, m.policy())))
+	counts := map[status]int{}
+	for _, root := range r.Mutations {
+		counts[root.Status] += max(len(root.Mutations), 1)
+		for _, m := range append([]mutation{root}, root.Mutations...) {
+			fmt.Fprintln(table, strings.TrimSpace(fmt.Sprintf("%s\t%s\t%s:%d  %s", m.Status, m.Name, m.File, m.Line, m.policy())))
+		}
 	}
-	fmt.Fprintf(table, "%d keyed, %d exempt, %d unprotected\n", len(r.named(keyed)), len(r.named(exempt)), len(r.named(unprotected)))
+	fmt.Fprintf(table, "%d keyed, %d exempt, %d unprotected\n", counts[keyed], counts[exempt], counts[unprotected])
 	for _, warning := range r.Warnings {
 		warning.Subject = "warning: " + warning.Subject
 		fmt.Fprintln(table, warning)
