@@ -22,7 +22,7 @@ type attempt struct {
 	response *http.Response
 	held     []byte // the part of the response's body that has been read ahead
 	err      error
-	verdict  wire.Verdict // for an error: Unsettled if it may have been sent, else Busy or Barred
+	reading  wire.Reading // for an error: Unsettled if it may have been sent, else Busy or Barred
 	// resent means that the base transport sent it more than once by itself.
 	resent bool
 }
@@ -40,7 +40,7 @@ func (t *Transport) attempt(c *call, n int) attempt {
 	}), n)
 	if err != nil {
 		cancel(nil)
-		return attempt{err: err, verdict: wire.Barred}
+		return attempt{err: err, reading: wire.Barred}
 	}
 
 	response, err := t.config.Base.RoundTrip(request)
@@ -50,11 +50,11 @@ func (t *Transport) attempt(c *call, n int) attempt {
 		_, traces := t.config.Base.(*http.Transport)
 		switch {
 		case connected.Load() > 0 || sought.Load() == 0 && !traces:
-			return attempt{err: err, verdict: wire.Unsettled}
+			return attempt{err: err, reading: wire.Unsettled}
 		case sought.Load() == 0 || isLasting(err):
-			return attempt{err: err, verdict: wire.Barred}
+			return attempt{err: err, reading: wire.Barred}
 		}
-		return attempt{err: err, verdict: wire.Busy}
+		return attempt{err: err, reading: wire.Busy}
 	}
 
 	var held []byte
@@ -62,7 +62,7 @@ func (t *Transport) attempt(c *call, n int) attempt {
 		if held, err = readAhead(response); err != nil {
 			response.Body.Close()
 			cancel(nil)
-			return attempt{err: fmt.Errorf("the reply broke off: %w", err), verdict: wire.Unsettled}
+			return attempt{err: fmt.Errorf("the reply broke off: %w", err), reading: wire.Unsettled}
 		}
 	}
 	response.Request = request // A redirect finds its key here.
@@ -72,7 +72,7 @@ func (t *Transport) attempt(c *call, n int) attempt {
 	}
 	return attempt{
 		response: response, held: held, resent: connected.Load() > 1,
-		verdict: wire.Judge(response.StatusCode, response.Header, held),
+		reading: wire.Judge(response.StatusCode, response.Header, held),
 	}
 }
 

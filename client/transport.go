@@ -79,11 +79,11 @@ func (t *Transport) send(c *call) (*http.Response, error) {
 			continue
 		}
 		// A document's other fields may have run before the one that was refused.
-		busy := a.verdict == wire.Busy || a.verdict == wire.Throttled
+		busy := a.reading == wire.Busy || a.reading == wire.Throttled
 		partly := busy && a.response != nil && c.writes.Count() > 1
-		mayHaveRun = mayHaveRun || a.resent || partly || a.verdict == wire.Unsettled || a.verdict == wire.Lost
-		throttled = throttled || a.verdict == wire.Throttled
-		if a.verdict == wire.Succeeded || a.verdict == wire.Failed {
+		mayHaveRun = mayHaveRun || a.resent || partly || a.reading == wire.Unsettled || a.reading == wire.Lost
+		throttled = throttled || a.reading == wire.Throttled
+		if a.reading == wire.Succeeded || a.reading == wire.Failed {
 			return a.response, nil
 		}
 
@@ -91,10 +91,10 @@ func (t *Transport) send(c *call) (*http.Response, error) {
 		if a.response != nil {
 			wait = max(wait, wire.RetryAfter(a.response.Header))
 		}
-		curable := busy || a.verdict == wire.Unsettled
+		curable := busy || a.reading == wire.Unsettled
 		if !curable || !c.repeats || n == t.config.Attempts || wait >= time.Until(limit) {
 			// A last 408 or 429 is handed over for the caller to judge. Any other ending would hide an earlier one.
-			return c.giveUp(a, n, mayHaveRun || throttled && a.verdict != wire.Throttled)
+			return c.giveUp(a, n, mayHaveRun || throttled && a.reading != wire.Throttled)
 		}
 		if a.response != nil {
 			a.response.Body.Close()
@@ -112,7 +112,7 @@ const maxNewKeys = 2
 // newKeyAfter returns the key to go on with, if the server has refused the transport's own for its date and has
 // proved that it never ran.
 func (c *call) newKeyAfter(a attempt, firstSend time.Time) string {
-	if !c.ownsKey || !c.repeats || a.verdict != wire.Lost && a.verdict != wire.Refused {
+	if !c.ownsKey || !c.repeats || a.reading != wire.Lost && a.reading != wire.Refused {
 		return ""
 	}
 	return wire.NewKey(c.key, a.response.StatusCode, a.held, wire.Since(firstSend))
@@ -133,7 +133,7 @@ func (c *call) giveUp(a attempt, attempts int, mayHaveRun bool) (*http.Response,
 		}
 		return a.response, nil
 	}
-	unknown := &UnknownOutcomeError{Key: c.key, Attempts: attempts, Final: a.verdict == wire.Lost, Err: a.failure()}
+	unknown := &UnknownOutcomeError{Key: c.key, Attempts: attempts, Final: a.reading == wire.Lost, Err: a.failure()}
 	if a.response != nil {
 		a.response.Body.Close()
 		unknown.Status, unknown.Header, unknown.Body = a.response.StatusCode, a.response.Header, a.held
@@ -145,7 +145,7 @@ func (a attempt) failure() error {
 	switch {
 	case a.err != nil:
 		return a.err
-	case a.verdict == wire.Lost:
+	case a.reading == wire.Lost:
 		return errors.New("the server says that an attempt began and left no answer")
 	}
 	return fmt.Errorf("the last reply, with status %d, was not the write's answer", a.response.StatusCode)

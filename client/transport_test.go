@@ -285,7 +285,7 @@ func TestTheRealMiddlewareRunsARetriedWriteOnce(t *testing.T) {
 	}
 }
 
-func TestATwinIsRetriedAndAChangedBodyIsNot(t *testing.T) {
+func TestADuplicateIsRetriedAndAChangedBodyIsNot(t *testing.T) {
 	for reuse, options := range map[int][]middleware.HTTPOption{409: nil, 422: {middleware.WithIETF()}} {
 		t.Run(fmt.Sprint(reuse), func(t *testing.T) {
 			t.Parallel()

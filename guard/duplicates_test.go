@@ -13,8 +13,8 @@ import (
 	"github.com/gqlonce/gqlonce/internal/testmem"
 )
 
-// twins starts n calls, and returns a function that waits for them and counts what they got.
-func twins(i instance, n int, request guard.Request) func() map[string]int {
+// duplicates starts n calls, and returns a function that waits for them and counts what they got.
+func duplicates(i instance, n int, request guard.Request) func() map[string]int {
 	var all sync.WaitGroup
 	var mu sync.Mutex
 	got := map[string]int{}
@@ -33,10 +33,10 @@ func twins(i instance, n int, request guard.Request) func() map[string]int {
 	}
 }
 
-func TestTwinsOfALocalOwnerMakeNoStoreCall(t *testing.T) {
+func TestDuplicatesOfALocalOwnerMakeNoStoreCall(t *testing.T) {
 	simulate(t, func(t *testing.T, i, _ instance) {
 		a := i.claim(hold("a"))
-		results := twins(i, 1000, waiting(hold("a"), time.Minute))
+		results := duplicates(i, 1000, waiting(hold("a"), time.Minute))
 		time.Sleep(5 * time.Second)
 		a.Settle(answer("order"))
 		settled := time.Now()
@@ -46,12 +46,12 @@ func TestTwinsOfALocalOwnerMakeNoStoreCall(t *testing.T) {
 	})
 }
 
-func TestTwinsOfARemoteOwnerShareOnePoll(t *testing.T) {
+func TestDuplicatesOfARemoteOwnerShareOnePoll(t *testing.T) {
 	var calls []int
 	for _, n := range []int{1, 1000} {
 		simulate(t, func(t *testing.T, first, second instance) {
 			a := first.claim(hold("a"))
-			results := twins(second, n, waiting(hold("a"), time.Minute))
+			results := duplicates(second, n, waiting(hold("a"), time.Minute))
 			time.Sleep(time.Second + time.Microsecond)
 			a.Settle(answer("order"))
 			assert.Equal(t, map[string]int{"order": n}, results())
@@ -61,10 +61,10 @@ func TestTwinsOfARemoteOwnerShareOnePoll(t *testing.T) {
 	assert.Equal(t, calls[0], calls[1])
 }
 
-func TestOneTwinRunsWhenTheKeyIsFreed(t *testing.T) {
+func TestOneDuplicateRunsWhenTheKeyIsFreed(t *testing.T) {
 	simulate(t, func(t *testing.T, first, second instance) {
 		a := first.claim(hold("a"))
-		here, there := twins(first, 25, waiting(hold("a"), time.Minute)), twins(second, 25, waiting(hold("a"), time.Minute))
+		here, there := duplicates(first, 25, waiting(hold("a"), time.Minute)), duplicates(second, 25, waiting(hold("a"), time.Minute))
 		guard.NoEffect(a.Context())
 		a.Close()
 		assert.Equal(t, 1, here()["ran"]+there()["ran"])
@@ -72,11 +72,11 @@ func TestOneTwinRunsWhenTheKeyIsFreed(t *testing.T) {
 	})
 }
 
-func TestEachTwinWaitsItsOwnTime(t *testing.T) {
+func TestEachDuplicateWaitsItsOwnTime(t *testing.T) {
 	simulate(t, func(t *testing.T, first, second instance) {
 		a := first.claim(hold("a"))
-		hasty := twins(second, 3, waiting(hold("a"), time.Second))
-		patient := twins(second, 3, waiting(hold("a"), time.Minute))
+		hasty := duplicates(second, 3, waiting(hold("a"), time.Second))
+		patient := duplicates(second, 3, waiting(hold("a"), time.Minute))
 		began := time.Now()
 		assert.Equal(t, inProgress, second.try(hold("a")))
 		assert.Equal(t, keyReuse, second.try(waiting(hold("b"), time.Minute)))
@@ -92,13 +92,13 @@ func TestEachTwinWaitsItsOwnTime(t *testing.T) {
 	})
 }
 
-func TestTwinsShareOneOutage(t *testing.T) {
+func TestDuplicatesShareOneOutage(t *testing.T) {
 	simulate(t, func(t *testing.T, i, _ instance) {
 		i.once(func(func()) error {
 			time.Sleep(2 * time.Second)
 			return errDown
 		})
-		assert.Equal(t, map[string]int{unavailable: 100}, twins(i, 100, hold("a"))())
+		assert.Equal(t, map[string]int{unavailable: 100}, duplicates(i, 100, hold("a"))())
 	})
 }
 
@@ -110,16 +110,16 @@ func TestConcurrentReplaysNeedNoWait(t *testing.T) {
 			apply()
 			return nil
 		})
-		assert.Equal(t, map[string]int{"order": 100}, twins(second, 100, hold("a"))())
+		assert.Equal(t, map[string]int{"order": 100}, duplicates(second, 100, hold("a"))())
 		assert.Equal(t, 1, second.count())
 	})
 }
 
-func TestWaitingTwinsAreBounded(t *testing.T) {
+func TestWaitingDuplicatesAreBounded(t *testing.T) {
 	simulate(t, func(t *testing.T, i, _ instance) {
 		a := i.claim(hold("a"))
 		var results func() map[string]int
-		testmem.Cap(t, 32, func() { results = twins(i, 10_005, waiting(hold("a"), time.Minute)) })
+		testmem.Cap(t, 32, func() { results = duplicates(i, 10_005, waiting(hold("a"), time.Minute)) })
 		a.Settle(answer("order"))
 		assert.Equal(t, map[string]int{"order": 10_000, inProgress: 5}, results())
 	})

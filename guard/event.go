@@ -48,7 +48,7 @@ type Event struct {
 	Code Code
 	// Rerun says that the attempt took over from one that failed or left no answer.
 	Rerun bool
-	// Waited is the time spent waiting for a running twin, and StoreTime that spent in store calls.
+	// Waited is the time spent waiting for a running duplicate, and StoreTime that spent in store calls.
 	Waited, StoreTime time.Duration
 	// Err is the store's error, if one was the cause.
 	Err error

@@ -2,10 +2,10 @@ package guard
 
 import "sync"
 
-// maxTwins bounds the calls that wait on one key in one process. More are refused as in progress.
-const maxTwins = 10_000
+// maxDuplicates bounds the calls that wait on one key in one process. More are refused as in progress.
+const maxDuplicates = 10_000
 
-// flights lets the twins in one process share their store calls and their wait.
+// flights lets the duplicates in one process share their store calls and their wait.
 type flights struct {
 	mu   sync.Mutex // guards byID and the fields of every flight
 	byID map[recordID]*flight
@@ -31,7 +31,7 @@ func (all *flights) join(id recordID) (f *flight, leads bool) {
 		f = &flight{all: all, id: id}
 		all.byID[id] = f
 		return f, true
-	case f.followers >= maxTwins:
+	case f.followers >= maxDuplicates:
 		return nil, false
 	}
 	f.followers++

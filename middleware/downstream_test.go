@@ -119,7 +119,7 @@ func TestDirectiveGetsTheRequestsDownstreamKeyOrIsStopped(t *testing.T) {
 	i := a.serve()
 	assertReplay(t, i.send(create), a.serve().send(create))
 	assert.Equal(t, []string{"orderCreate KEY_REUSE"}, i.send(strings.Replace(create, "5", "6", 1)).codes())
-	a.redis.Kill()
+	a.redis().Kill()
 	assert.Equal(t, []string{"orderCreate UNAVAILABLE"}, i.send(strings.Replace(create, `"k"`, `"j"`, 1)).codes())
 	assert.Equal(t, 1, p.charges())
 }

@@ -22,7 +22,7 @@ func TestFormat1AnswersReplay(t *testing.T) {
 		var value []byte
 		_, err := fmt.Sscanf(line, "%s %x", &key, &value)
 		require.NoError(t, err)
-		require.NoError(t, a.redis.Client().Set(t.Context(), key, value, time.Hour).Err())
+		require.NoError(t, a.redis().Client().Set(t.Context(), key, value, time.Hour).Err())
 	}
 	i := a.serve()
 	assert.JSONEq(t, `{

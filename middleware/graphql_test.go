@@ -192,13 +192,13 @@ func TestCallsWithoutAKeyNeverTouchTheStore(t *testing.T) {
 				return order, nil
 			}
 			before := a.serve()
-			a.redis.Signal(outage)
+			a.redis().Signal(outage)
 			for _, i := range []instance{before, a.serve()} {
 				for _, keyed := range []string{create, mutation("orderSave"), `mutation { orderSave(input: {externalId: " "}, idempotencyKey: "j") { id } }`} {
 					refused := i.send(keyed)
 					assert.Equal(t, "UNAVAILABLE", refused.code())
 					assert.Equal(t, true, refused.Errors[0].Extensions["retryable"])
-					assert.NotContains(t, refused.body, a.redis.Addr)
+					assert.NotContains(t, refused.body, a.redis().Addr)
 					if outage == syscall.SIGSTOP {
 						break
 					}
@@ -213,7 +213,7 @@ func TestCallsWithoutAKeyNeverTouchTheStore(t *testing.T) {
 	}
 }
 
-func TestFiftyTwinsOverTwoInstancesRunOnce(t *testing.T) {
+func TestFiftyDuplicatesOverTwoInstancesRunOnce(t *testing.T) {
 	a, g := newApp(t), newGate()
 	a.work = g.work
 	arrived := make(chan struct{}, 50)
@@ -242,9 +242,9 @@ func TestResolverThatOutlastsThreeLeasesRunsOnce(t *testing.T) {
 	owner, other := a.serve(), a.serve()
 	first := inBackground(func() reply { return owner.send(mutation("orderRerun")) })
 	<-g.entered
-	twin := other.send(mutation("orderRerun"))
-	assert.Equal(t, "IN_PROGRESS", twin.code())
-	assert.Equal(t, true, twin.Errors[0].Extensions["retryable"])
+	duplicate := other.send(mutation("orderRerun"))
+	assert.Equal(t, "IN_PROGRESS", duplicate.code())
+	assert.Equal(t, true, duplicate.Errors[0].Extensions["retryable"])
 	close(g.open)
 	assertReplay(t, <-first, other.send(mutation("orderRerun")))
 	a.ran(1)
@@ -253,7 +253,7 @@ func TestResolverThatOutlastsThreeLeasesRunsOnce(t *testing.T) {
 func TestEveryStateHasAnExpiryThatAReplayLeavesAlone(t *testing.T) {
 	a, g := newApp(t), newGate()
 	a.work = g.work
-	rdb, owner, other := a.redis.Client(), a.serve(), a.serve()
+	rdb, owner, other := a.redis().Client(), a.serve(), a.serve()
 	first := inBackground(func() reply { return owner.send(mutation("orderRerun")) })
 	<-g.entered
 	key := a.records()[0]
@@ -448,7 +448,7 @@ func TestMutationsInANamespaceHaveTheirOwnDownstreamKeysAndCannotFreeTheKey(t *t
 	assert.Equal(t, first, charges(i.keyed("k"), "one"))
 	a.ran(4)
 
-	require.NoError(t, a.redis.Client().FlushAll(t.Context()).Err())
+	require.NoError(t, a.redis().Client().FlushAll(t.Context()).Err())
 	assert.Equal(t, first, charges(a.serve().keyed("k"), "two"), "the keys outlive the store's data and the root's alias")
 	a.ran(6)
 }

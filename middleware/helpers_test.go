@@ -30,6 +30,7 @@ import (
 	"github.com/gqlonce/gqlonce/internal/testserver"
 	"github.com/gqlonce/gqlonce/middleware"
 	"github.com/gqlonce/gqlonce/middleware/internal/testgraph"
+	"github.com/gqlonce/gqlonce/store/memstore"
 	"github.com/gqlonce/gqlonce/store/redisstore"
 )
 
@@ -58,10 +59,11 @@ func (a *app) authenticate(next http.Handler) http.Handler {
 	})
 }
 
-// app is an application on a real Redis. Tests change its fields, then serve instances of it.
+// app is an application on a real Redis or, under -short, in memory. Tests change its fields, then serve instances of it.
 type app struct {
 	t      *testing.T
-	redis  *testserver.RedisServer
+	redis  func() *testserver.RedisServer // It skips the test under -short.
+	memory *memstore.Store
 	runs   atomic.Int64
 	config guard.Config
 
@@ -80,9 +82,14 @@ func newApp(t *testing.T) *app {
 }
 
 func newSerialApp(t *testing.T) *app {
+	var server *testserver.RedisServer
+	if !testing.Short() {
+		server = testserver.Redis(t)
+	}
 	return &app{
-		t:     t,
-		redis: testserver.Redis(t),
+		t:      t,
+		redis:  func() *testserver.RedisServer { testserver.SkipIfShort(t); return server },
+		memory: memstore.New(),
 		config: guard.Config{
 			Scope:  func(ctx context.Context) string { return header(ctx, "Caller") },
 			Logger: new(zerolog.Nop()),
@@ -97,10 +104,12 @@ func newSerialApp(t *testing.T) *app {
 }
 
 func (a *app) guard() *guard.Guard {
-	records, err := redisstore.New(a.t.Context(), a.redis.Client(), redisstore.WithLogger(zerolog.Nop()))
-	require.NoError(a.t, err)
 	config := a.config
-	config.Store = records
+	if config.Store = a.memory; !testing.Short() {
+		var err error
+		config.Store, err = redisstore.New(a.t.Context(), a.redis().Client(), redisstore.WithLogger(zerolog.Nop()))
+		require.NoError(a.t, err)
+	}
 	g, err := guard.New(config)
 	require.NoError(a.t, err)
 	a.t.Cleanup(func() {
@@ -173,7 +182,7 @@ func (a *app) listen(h http.Handler) instance {
 
 // records returns the names of the records in Redis.
 func (a *app) records() []string {
-	return a.redis.Client().Keys(a.t.Context(), "gqlonce:[0-9a-f]*").Val()
+	return a.redis().Client().Keys(a.t.Context(), "gqlonce:[0-9a-f]*").Val()
 }
 
 func (a *app) ran(times int) {

@@ -17,10 +17,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gqlonce/gqlonce/internal/testserver"
 	"github.com/gqlonce/gqlonce/middleware"
 )
 
 func TestMultipartBodyIsKnownByItsParts(t *testing.T) {
+	testserver.SkipIfShort(t) // It needs curl.
 	a := newApp(t)
 	i := a.endpoint(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, "to ", r.FormValue("to")) })
 	curl := func(content string, fields ...string) string {

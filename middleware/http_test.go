@@ -114,7 +114,7 @@ func TestAnyChangeToTheRequestIsKeyReuse(t *testing.T) {
 	assert.Equal(t, "2", i.with("Caller", "bob").do("POST", "/a/orders?x=1&y=2", `{"a":1}`).header.Get("Run"))
 }
 
-func TestTwinInFlightIsRefusedAtOnceOrWaits(t *testing.T) {
+func TestDuplicateInFlightIsRefusedAtOnceOrWaits(t *testing.T) {
 	a, g := newApp(t), newGate()
 	slow := func(w http.ResponseWriter, r *http.Request) { g.pass(); echo(w, r) }
 	owner, other, patient := a.endpoint(slow), a.endpoint(slow), a.endpoint(slow, middleware.WithWait(time.Minute))
@@ -141,7 +141,7 @@ func TestRefusalsRunNothing(t *testing.T) {
 		assert.Equal(t, "413 IDEMPOTENCY_REQUEST_TOO_LARGE RequestTooLarge false", sender.post("12345").bird())
 	}
 	assert.Empty(t, a.records())
-	a.redis.Kill()
+	a.redis().Kill()
 	assert.Equal(t, "503 E01033 IdempotencyUnavailable true", i.post("1234").bird())
 	a.ran(0)
 
@@ -332,7 +332,7 @@ func TestRoutersKeepTheirParametersAndNameTheOperation(t *testing.T) {
 		assert.Equal(t, c.body, first.body)
 		assertHTTPReplay(t, first, i.do("POST", "/orders/7", ""))
 		assert.Equal(t, []string{c.operation, c.operation}, []string{<-operations, <-operations})
-		if rdb := a.redis.Client(); c.router == mux {
+		if rdb := a.redis().Client(); c.router == mux {
 			assert.InDelta(t, 3, rdb.TTL(t.Context(), a.records()[0]).Val().Hours(), 0.1)
 		}
 	}

@@ -50,7 +50,7 @@ func TestNoKeyRunsAgainAfterAFlushUnderTwoInstances(t *testing.T) {
 	}
 	assert.Equal(t, map[string]int{"": 1000}, sendAll(0))
 	time.Sleep(time.Until(time.Unix(date+1, 0))) // Clients date their keys minutes back, which this one could not.
-	require.NoError(t, a.redis.Client().FlushAll(t.Context()).Err())
+	require.NoError(t, a.redis().Client().FlushAll(t.Context()).Err())
 
 	assert.Equal(t, map[string]int{"OUTCOME_UNKNOWN": 500, "UNAVAILABLE": 500}, sendAll(1))
 	a.ran(1000)
@@ -101,7 +101,7 @@ func TestGoClientTakesANewKeyOnlyWhereTheOldOneProvablyNeverRan(t *testing.T) {
 			restarted.ServeHTTP(w, r)
 		} else if graphQL.ServeHTTP(w, r); a.runs.Load() == 2 { // The order is placed, forgotten and never reported.
 			time.Sleep(time.Second)
-			assert.NoError(t, a.redis.Client().FlushAll(t.Context()).Err())
+			assert.NoError(t, a.redis().Client().FlushAll(t.Context()).Err())
 			panic(http.ErrAbortHandler)
 		}
 	}))
@@ -130,6 +130,7 @@ func TestGoClientTakesANewKeyOnlyWhereTheOldOneProvablyNeverRan(t *testing.T) {
 
 func TestAnOwnerStoresItsAnswerAlthoughARetryWasRefusedAfterAFlush(t *testing.T) {
 	a := newApp(t)
+	redis := a.redis().Client()
 	entered, resume, first := make(chan struct{}), make(chan struct{}), make(chan string)
 	a.work = func(_ context.Context, o *testgraph.Order) (*testgraph.Order, error) {
 		close(entered)
@@ -139,7 +140,7 @@ func TestAnOwnerStoresItsAnswerAlthoughARetryWasRefusedAfterAFlush(t *testing.T)
 	one, two := a.serve(), a.serve()
 	go func() { first <- one.keyed("k").send(keyless).code() }()
 	<-entered
-	require.NoError(t, a.redis.Client().FlushAll(t.Context()).Err())
+	require.NoError(t, redis.FlushAll(t.Context()).Err())
 	assert.Equal(t, "UNAVAILABLE", two.keyed("k").send(keyless).code())
 	close(resume)
 	assert.Empty(t, <-first)

@@ -43,7 +43,7 @@ type Option interface {
 	HTTPOption
 }
 
-// WithWait sets how long a call waits for a running twin before it gets IN_PROGRESS. For HTTP the default is not to
+// WithWait sets how long a call waits for a running duplicate before it gets IN_PROGRESS. For HTTP the default is not to
 // wait. For GraphQL it is 10 seconds, because stock clients do not retry GraphQL errors.
 func WithWait(d time.Duration) Option {
 	set := func(s *settings) { s.wait = d }

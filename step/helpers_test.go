@@ -58,10 +58,11 @@ func newApp(t *testing.T, db *sql.DB, dialect step.Dialect) *app {
 func onEachDatabase(t *testing.T, tests map[string]func(*app)) {
 	t.Parallel()
 	file := filepath.Join(t.TempDir(), "app.db") + "?_pragma=busy_timeout(5000)&_pragma=journal_mode(WAL)"
-	for dialect, db := range map[step.Dialect]*sql.DB{
-		step.PostgreSQL: open(t, "pgx", testserver.Postgres(t), step.PostgreSQL),
-		step.SQLite:     open(t, "sqlite", file, step.SQLite),
-	} {
+	databases := map[step.Dialect]*sql.DB{step.SQLite: open(t, "sqlite", file, step.SQLite)}
+	if !testing.Short() {
+		databases[step.PostgreSQL] = open(t, "pgx", testserver.Postgres(t), step.PostgreSQL)
+	}
+	for dialect, db := range databases {
 		for name, test := range tests {
 			t.Run(string(dialect)+"/"+name, func(t *testing.T) { test(newApp(t, db, dialect)) })
 		}

@@ -99,8 +99,8 @@ func (t *turn) take(ctx context.Context) error {
 		t.IdempotencyKey, t.sentAt, t.rekeyed = key, 0, true
 		return t.take(ctx)
 	case inDoubt && unknown.Final:
-		if verdict := t.reconcile(ctx); !errors.Is(verdict, ErrNeverRan) {
-			return verdict
+		if found := t.reconcile(ctx); !errors.Is(found, ErrNeverRan) {
+			return found
 		}
 		// The server will never run this key again, and the application has found that it had no effect.
 		if len(wire.ReadWrites(t.Request.ContentType, t.Request.Body).Keys) > 0 {
@@ -124,8 +124,8 @@ func (t *turn) take(ctx context.Context) error {
 		return t.settle(ctx, Failed, response)
 	case wire.Refused:
 		if !first {
-			if verdict := t.reconcile(ctx); !errors.Is(verdict, ErrNeverRan) {
-				return verdict
+			if found := t.reconcile(ctx); !errors.Is(found, ErrNeverRan) {
+				return found
 			}
 		}
 		return t.settle(ctx, Failed, response)

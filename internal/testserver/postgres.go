@@ -32,6 +32,7 @@ type PostgresServer struct {
 
 // NewPostgres starts an empty server with settings such as "synchronous_commit=off".
 func NewPostgres(t testing.TB, settings ...string) *PostgresServer {
+	SkipIfShort(t)
 	t.Helper()
 	s := &PostgresServer{t: t, home: newHome(t), port: FreePort(t), settings: settings}
 	out, err := s.command("initdb", "--no-sync", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--locale=C").CombinedOutput()

@@ -1,5 +1,5 @@
 // Package testserver starts real servers for tests, on free loopback ports.
-// A server that is not installed fails the test; nothing is skipped.
+// A server that is not installed fails the test. Under -short, a test that needs one is skipped.
 package testserver
 
 import (
@@ -12,6 +12,14 @@ import (
 
 	"github.com/stretchr/testify/require"
 )
+
+// SkipIfShort skips a test that needs more than Go, or that is slow.
+func SkipIfShort(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("./scripts/test runs this; -short leaves out what needs a server or is slow")
+	}
+}
 
 // Process is a child process that ends with its test.
 type Process struct {

@@ -27,6 +27,7 @@ type RabbitMQServer struct {
 // RabbitMQ starts an empty broker that shares nothing with any other. That takes seconds.
 // RABBITMQ_BIN names the folder of another release's rabbitmq-server and rabbitmqctl; its erl must be on the PATH.
 func RabbitMQ(t testing.TB) *RabbitMQServer {
+	SkipIfShort(t)
 	t.Helper()
 	// Left to itself, Erlang would start a port mapper that outlives the test.
 	mapperPort := strconv.Itoa(FreePort(t))

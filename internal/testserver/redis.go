@@ -51,6 +51,7 @@ func StockRedis(t testing.TB, args ...string) *RedisServer {
 }
 
 func startRedis(t testing.TB, first, args []string) *RedisServer {
+	SkipIfShort(t)
 	t.Helper()
 	port := strconv.Itoa(FreePort(t))
 	s := &RedisServer{

@@ -57,7 +57,7 @@ func survivesFailover(t *testing.T, s store.Store, primary *testserver.RedisServ
 	eventually(t, func() bool { return create(t, s, onPrimary) == nil })
 	for id := range acknowledged.Range {
 		eventually(t, func() bool {
-			holds, err := s.Create(t.Context(), id.(string), []byte("twin"), time.Hour)
+			holds, err := s.Create(t.Context(), id.(string), []byte("duplicate"), time.Hour)
 			return err == nil && assert.Equal(t, claim, holds)
 		})
 	}
@@ -267,7 +267,7 @@ func TestPrimaryThatLostItsReplicasRefusesClaimsForAFailoversTime(t *testing.T) 
 	err := create(t, patient, "refused")
 	require.ErrorContains(t, err, "lost its replicas")
 	require.ErrorIs(t, err, store.ErrNotWritten)
-	holds, err := patient.Create(t.Context(), "before", []byte("twin"), time.Hour)
+	holds, err := patient.Create(t.Context(), "before", []byte("duplicate"), time.Hour)
 	require.NoError(t, err, "replays go on")
 	assert.Equal(t, claim, holds)
 

@@ -29,6 +29,7 @@ func documented(t *testing.T, start string) string {
 }
 
 func TestDocumentedCommandLineStartsAServerThatKeepsItsKeys(t *testing.T) {
+	testserver.SkipIfShort(t)
 	t.Parallel()
 	port, dir := strconv.Itoa(testserver.FreePort(t)), t.TempDir()
 	line := documented(t, "redis-server ")

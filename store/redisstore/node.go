@@ -129,7 +129,7 @@ func (n *node) run(ctx context.Context, client redis.Cmdable, forReplica time.Du
 		n.forget()
 		return
 	}
-	// Only this connection's own INFO may change the verdict on its writes: another may lead to another server.
+	// Only this connection's own INFO may change whether its writes count: another may lead to another server.
 	if recheck != nil {
 		if learnt, err := n.learn(recheck, nil); err == nil {
 			server = learnt

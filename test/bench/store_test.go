@@ -218,7 +218,7 @@ func (s *counted) Get(ctx context.Context, id string) (store.Entry, error) {
 	return s.Store.Get(ctx, id)
 }
 
-func TestTwins(t *testing.T) {
+func TestDuplicates(t *testing.T) {
 	var arrived sync.WaitGroup
 	var finished time.Time
 	records := &counted{Store: onRedis(t, unsaved(t).Client())}
@@ -234,11 +234,11 @@ func TestTwins(t *testing.T) {
 
 	names, body := []string{"10", "1000"}, graph.Request("orderCreate", 3)
 	r := interleave(names, func(name string) sample {
-		twins := map[string]int{"10": 10, "1000": 1000}[name]
-		arrived.Add(twins)
+		duplicates := map[string]int{"10": 10, "1000": 1000}[name]
+		arrived.Add(duplicates)
 		runs, calls, key := resolver.Runs.Load(), records.calls.Load(), uuid.NewString()
 		var all sync.WaitGroup
-		for range twins {
+		for range duplicates {
 			all.Go(func() { assert.NoError(t, call(handler, key, "application/json", body)) })
 		}
 		all.Wait()
@@ -246,7 +246,7 @@ func TestTwins(t *testing.T) {
 		require.Equal(t, runs+1, resolver.Runs.Load())
 		return sample{"calls": float64(records.calls.Load() - calls), "last": milliseconds(last)}
 	})
-	row := table("Twins of one slow call, through middleware.GraphQL", "Twins", "Store calls", "Last answer after the work, ms")
+	row := table("Duplicates of one slow call, through middleware.GraphQL", "Duplicates", "Store calls", "Last answer after the work, ms")
 	for _, name := range names {
 		row(name, number(r.median(name, "calls")), number(r.median(name, "last")))
 	}

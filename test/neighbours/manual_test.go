@@ -54,7 +54,6 @@ func TestEachRecipeShowsCodeThatIsTestedHere(t *testing.T) {
 type newcomer struct {
 	t      *testing.T
 	dir    string
-	server string // server.go as gqlgen wrote it
 }
 
 const module = "github.com/gqlonce/gqlonce"
@@ -69,7 +68,6 @@ func startProject(t *testing.T) newcomer {
 	n.edit("graph/schema.resolvers.go", `panic(fmt.Errorf("not implemented: CreateTodo - createTodo"))`,
 		`r.calls++; return &model.Todo{ID: fmt.Sprint(r.calls)}, nil`)
 	n.edit("graph/resolver.go", "struct{}", "struct{ calls int }")
-	n.server = read(t, filepath.Join(n.dir, "server.go"))
 	return n
 }
 
@@ -88,13 +86,11 @@ func (n newcomer) edit(file, old, text string) {
 
 // requireWiringReplays puts the code into gqlgen's own main, and runs it.
 func (n newcomer) requireWiringReplays(imports, wiring string) {
-	require.NoError(n.t, os.WriteFile(filepath.Join(n.dir, "server.go"), []byte(n.server), 0o600))
 	n.edit("server.go", "const defaultPort", imports+"\nconst defaultPort")
 	n.edit("server.go", "srv := handler.New(graph.NewExecutableSchema(graph.Config{Resolvers: &graph.Resolver{}}))", wiring)
 	n.edit("server.go", `"localhost:6379"`, strconv.Quote(testserver.Redis(n.t).Addr))
 	n.edit("server.go", `"/query", srv`, `"/query", middleware.GraphQLHandler(srv)`)
 	n.edit("server.go", `ListenAndServe(":"`, `ListenAndServe("127.0.0.1:"`)
-	n.edit("server.go", "func main", "func callerID(context.Context) string { return \"buyer\" }\nfunc main")
 	n.sh("go mod tidy && go build -o todo .")
 
 	port := strconv.Itoa(testserver.FreePort(n.t))
@@ -108,7 +104,7 @@ func (n newcomer) requireWiringReplays(imports, wiring string) {
 	requireData(n.t, `{"createTodo":{"id":"2"}}`, api.send(document))
 }
 
-func TestTheStepsOfTheReadmeAndOfInitWorkInAnEmptyProject(t *testing.T) {
+func TestTheStepsOfTheReadmeWorkInAnEmptyProject(t *testing.T) {
 	t.Parallel()
 	_, steps, _ := strings.Cut(read(t, "../../README.md"), "\n## Add it to your server\n")
 	steps, _, _ = strings.Cut(steps, "\n## ")
@@ -122,8 +118,4 @@ func TestTheStepsOfTheReadmeAndOfInitWorkInAnEmptyProject(t *testing.T) {
 	n.sh("go tool gqlgen generate")
 	n.requireWiringReplays(code[0], code[1])
 	require.Contains(t, n.sh("gqlonce check --strict"), "1 keyed, 0 exempt, 0 unprotected")
-
-	printed := regexp.MustCompile(`(?s)is up to date.*(import \(.*?\))(.*handler.New\(schema\))`).FindStringSubmatch(n.sh("gqlonce init"))
-	require.NotNil(t, printed)
-	n.requireWiringReplays(printed[1], printed[2])
 }

@@ -16,12 +16,12 @@ import (
 // MaxReply is the most of a response body that is held in memory.
 const MaxReply = 4 << 20
 
-// Verdict is what a reply says about a write.
-type Verdict int
+// Reading is what a reply says about a write.
+type Reading int
 
 const (
 	// Succeeded is a final answer: the write ran.
-	Succeeded Verdict = iota
+	Succeeded Reading = iota
 	// Failed is a final answer that reports an error.
 	Failed
 	// Refused is final for this attempt, which ran nothing, and says nothing about earlier ones.
@@ -39,7 +39,7 @@ const (
 )
 
 // Judge reads a reply. Without the body, it goes by the status alone.
-func Judge(status int, header http.Header, body []byte) Verdict {
+func Judge(status int, header http.Header, body []byte) Reading {
 	problems := readProblems(status, body)
 	has := func(codes ...string) bool {
 		return slices.ContainsFunc(problems, func(p problem) bool { return slices.Contains(codes, p.Code) })

@@ -11,7 +11,7 @@ import (
 )
 
 func TestAResultThatWasNotKeptIsJudgedByItsState(t *testing.T) {
-	for state, want := range map[string]wire.Verdict{"": wire.Succeeded, "completed": wire.Succeeded, "failed": wire.Failed} {
+	for state, want := range map[string]wire.Reading{"": wire.Succeeded, "completed": wire.Succeeded, "failed": wire.Failed} {
 		members := fmt.Sprintf(`{"code":"IDEMPOTENCY_RESULT_UNAVAILABLE","state":%q}`, state)
 		for body, status := range map[string]int{
 			members:                     409,
@@ -24,7 +24,7 @@ func TestAResultThatWasNotKeptIsJudgedByItsState(t *testing.T) {
 }
 
 func TestSkippedFieldsLeaveARefusalAsItIsButAreNoSuccess(t *testing.T) {
-	for code, want := range map[string]wire.Verdict{
+	for code, want := range map[string]wire.Reading{
 		"IN_PROGRESS": wire.Unsettled, "UNAVAILABLE": wire.Busy, "OUTCOME_UNKNOWN": wire.Lost,
 		"KEY_REUSE": wire.Refused, "NO_CALLER": wire.Barred, "RESULT_UNAVAILABLE": wire.Failed,
 	} {
