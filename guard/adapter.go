@@ -41,4 +41,8 @@ func (a adapted) Refused(ctx context.Context, operation string, refusal error) {
 	}
 }
 
+func (a adapted) Keyless(ctx context.Context, operation string) {
+	a.guard.emit(ctx, Event{Outcome: OutcomeKeyless, Operation: operation})
+}
+
 func (a adapted) MaxAnswerBytes() int { return a.guard.config.MaxAnswerBytes }

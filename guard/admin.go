@@ -8,13 +8,18 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/gqlonce/gqlonce/store"
 )
 
 // Admin is an operator's access to the records of every scope. It cannot read answers.
-type Admin struct{ guard *Guard }
+type Admin struct {
+	guard    *Guard
+	revision string
+}
 
 // Admin returns the operator's side of g. Never expose it to callers.
-func (g *Guard) Admin() Admin { return Admin{g} }
+func (g *Guard) Admin() Admin { return Admin{guard: g} }
 
 // Record is what an operator can see of a key.
 type Record struct {
@@ -25,6 +30,10 @@ type Record struct {
 	Rerun bool
 	// Verdict is set if the key was released or resolved. It is empty in a record of format 1.
 	Verdict *Verdict
+	// EarlierRelease is the verdict that let the key run again, if an attempt has written the record since.
+	EarlierRelease *Verdict
+	// Revision changes whenever the record is written. See [Admin.IfUnchanged].
+	Revision string
 	// Err says why the record cannot be read. Only RecordID is set with it.
 	Err error
 }
@@ -38,34 +47,34 @@ type Verdict struct {
 // ErrWrongState refuses a verdict on a key that is neither unknown nor failed.
 var ErrWrongState = errors.New("only an unknown or failed key takes a verdict")
 
+// ErrChanged refuses a verdict on a key that has been written since it was read.
+var ErrChanged = errors.New("the key changed meanwhile, and was left alone; look at it again")
+
 // RecordID returns the id of a caller's key.
 func RecordID(scope, key string) string { return identify(realmCaller, scope, key).id.String() }
 
-// Show returns one record. An absent one is [Unseen].
+// Show returns one record. An absent one is [Unseen]. If it is there and cannot be read, the error is also its Err.
 func (ad Admin) Show(id string) (Record, error) {
 	s, err := ad.guard.records.read(id)
-	if err != nil {
+	if err != nil && s == nil {
 		return Record{}, err
 	}
-	return s.describe(id), nil
+	return s.describeOr(id, err), err
 }
 
-// List returns about limit records and the next page's cursor, as a store's Scan does.
-func (ad Admin) List(ctx context.Context, cursor string, limit int) ([]Record, string, error) {
-	asked := time.Now()
-	entries, next, err := ad.guard.config.Store.Scan(ctx, cursor, limit)
-	if err != nil {
-		return nil, "", err
+// Durability says how safely the store keeps its records. It is zero if the store is no [store.Inspector].
+func (ad Admin) Durability(ctx context.Context) (store.Durability, error) {
+	if inspector, ok := ad.guard.config.Store.(store.Inspector); ok {
+		return inspector.Inspect(ctx)
 	}
-	records := make([]Record, len(entries))
-	for i, entry := range entries {
-		if s, err := sightEntry(entry, asked); err != nil {
-			records[i] = Record{Status: Status{RecordID: entry.ID}, Err: err}
-		} else {
-			records[i] = s.describe(entry.ID)
-		}
-	}
-	return records, next, nil
+	return store.Durability{}, nil
+}
+
+// IfUnchanged returns an Admin whose verdicts fail with [ErrChanged] unless the record still has that revision.
+// A verdict that arrives late, or twice, then cannot reach an attempt that the operator has not looked into.
+func (ad Admin) IfUnchanged(revision string) Admin {
+	ad.revision = revision
+	return ad
 }
 
 // Release records that an unknown or failed key's work did not happen, so that a retry runs.
@@ -92,6 +101,9 @@ func (ad Admin) rule(ctx context.Context, id string, outcome Outcome, to phase, 
 	if was.State != Unknown && was.State != Failed {
 		return was, fmt.Errorf("%w, and this one is %s", ErrWrongState, was.State)
 	}
+	if ad.revision != "" && ad.revision != was.Revision {
+		return was, ErrChanged
+	}
 	v.At = time.Now()
 	r := s.decided(to, v)
 	r.writes = s.writes + 1
@@ -102,7 +114,7 @@ func (ad Admin) rule(ctx context.Context, id string, outcome Outcome, to phase, 
 		return was, fmt.Errorf("the verdict may not have been stored; look at the key again: %w", err)
 	}
 	if !bytes.Equal(holds, value) {
-		return was, errors.New("the key changed meanwhile, and was left alone; look at it again")
+		return was, ErrChanged
 	}
 	ad.guard.emit(ctx, Event{Outcome: outcome, Operation: was.Operation, RecordID: id})
 	return was, nil
@@ -115,7 +127,10 @@ func (s *sighting) describe(id string) Record {
 		r.Rerun = !s.whole() && s.currentAge() < s.rerunFor
 		if s.flags&flagVerdict != 0 {
 			r.Verdict = cmp.Or(s.verdict, &Verdict{})
+		} else {
+			r.EarlierRelease = s.verdict
 		}
+		r.Revision = fmt.Sprintf("%x-%d", s.owner, s.writes)
 	}
 	return r
 }

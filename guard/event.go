@@ -33,6 +33,9 @@ const (
 // OutcomeStoreLost reports that the store has lost records. It belongs to no call.
 const OutcomeStoreLost Outcome = "store_lost"
 
+// OutcomeKeyless reports a call that could have carried a key and ran without one, so that nothing guarded it.
+const OutcomeKeyless Outcome = "keyless"
+
 // These are an operator's verdicts.
 const (
 	OutcomeReleased Outcome = "released"
@@ -58,10 +61,12 @@ func (e Event) level() zerolog.Level {
 	switch {
 	case e.Outcome == OutcomeNoAnswer, e.Outcome == OutcomeWriteDropped, e.Outcome == OutcomeStoreLost:
 		return zerolog.ErrorLevel
-	case e.Outcome == OutcomeLeaseLost, e.Outcome == OutcomeWriteDelayed, e.Outcome == OutcomeAnswerDropped,
+	case e.Outcome == OutcomeFailed, e.Outcome == OutcomeLeaseLost, e.Outcome == OutcomeWriteDelayed, e.Outcome == OutcomeAnswerDropped,
 		e.Outcome == OutcomeReleased, e.Outcome == OutcomeResolved,
 		e.Code == CodeUnavailable, e.Code == CodeOutcomeUnknown:
 		return zerolog.WarnLevel
+	case e.Outcome == OutcomeKeyless:
+		return zerolog.DebugLevel
 	default:
 		return zerolog.InfoLevel
 	}

@@ -78,7 +78,11 @@ const (
 	maxReasonBytes = 2000
 )
 
-var errDamaged = errors.New("the record is damaged")
+var (
+	errDamaged = errors.New("the record is damaged")
+	// errCutAnswer comes with all of the record but its answer.
+	errCutAnswer = fmt.Errorf("%w: its answer is cut short", errDamaged)
+)
 
 func (r *record) ttl() time.Duration { return r.lease + r.keep }
 
@@ -147,8 +151,13 @@ func decodeRecord(b []byte) (record, error) {
 		}
 		r.sealed, in.Rest = in.Rest, nil
 	}
+	var cut error
 	for len(in.Rest) > 0 && !in.Broken {
 		tag, section := in.Byte(), framed.Reader{Rest: in.Bytes()}
+		if tag == sectionAnswer && in.Broken {
+			cut, in.Broken = errCutAnswer, false
+			break
+		}
 		if known := r.readSection(tag, &section); !known && tag < 'a' && !in.Broken {
 			return record{}, fmt.Errorf("the record has a section %q that this release does not know", tag)
 		}
@@ -157,7 +166,7 @@ func decodeRecord(b []byte) (record, error) {
 	if in.Broken || version == 0 || r.phase < phaseFree || r.phase > phaseFailed || r.flags&^knownFlags != 0 {
 		return record{}, errDamaged
 	}
-	return r, nil
+	return r, cut
 }
 
 // readSection reports whether it knows the tag. It ignores what a later release has added at a section's end.

@@ -44,7 +44,7 @@ func (s *guardedSchema) plan(ctx context.Context, oc *graphql.OperationContext, 
 
 	var keyed map[*ast.Field]*keyedField
 	for _, field := range roots {
-		planned, refused := p.field(field)
+		planned, refused := p.field(ctx, field)
 		if planned != nil && len(keyed) == maxKeyedFields {
 			refused = notSupported("A document may have %d fields with idempotency keys; send the others in another", maxKeyedFields)
 		}
@@ -67,7 +67,7 @@ func namesWebSocket(upgrade string) bool {
 }
 
 // field returns nil for a field that runs without a key.
-func (p *planner) field(field graphql.CollectedField) (*keyedField, *guard.Error) {
+func (p *planner) field(ctx context.Context, field graphql.CollectedField) (*keyedField, *guard.Error) {
 	m := p.mutations[field.Name]
 	if m == nil && p.header != nil && !p.allowUnmarked && field.Name != "__typename" {
 		return nil, notSupported("%s does not support the Idempotency-Key header, so it would run again on a retry", field.Name)
@@ -83,6 +83,7 @@ func (p *planner) field(field graphql.CollectedField) (*keyedField, *guard.Error
 		return nil, &guard.Error{Code: guard.CodeKeyRequired, Message: fmt.Sprintf(
 			"%s needs an idempotency key in %s: a unique value, such as a UUID, that is the same for each retry.", m.name, strings.Join(m.Key, "."))}
 	case key == "":
+		p.guard.Keyless(ctx, m.name)
 		return nil, nil
 	}
 	sums, err := p.canon.Sum(field.Field, field.Selections, m.ignored)

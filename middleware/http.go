@@ -46,6 +46,9 @@ type guardedHandler struct {
 func (h *guardedHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	safe := r.Method == http.MethodGet || r.Method == http.MethodHead || r.Method == http.MethodOptions || r.Method == http.MethodTrace
 	if safe || keyLines(r.Header) == nil && !h.required {
+		if !safe {
+			h.guard.Keyless(r.Context(), h.operationOf(r))
+		}
 		h.next.ServeHTTP(w, r.WithContext(h.guard.WithCall(r.Context(), nil)))
 		return
 	}

@@ -14,6 +14,9 @@ import (
 // sniffBytes is as much of a body as net/http looks at to guess its type. Writing that little never blocks.
 const sniffBytes = 512
 
+// recordHeader names the record of a response that is a failure, so that an operator can find it.
+const recordHeader = "Idempotency-Record-Id"
+
 // recorder keeps a copy of a response. It sends the body when the handler flushes or returns, so that a client which
 // reads slowly or has gone cannot keep the handler from finishing, and the retry gets the whole of it.
 type recorder struct {
@@ -80,6 +83,9 @@ func (rec *recorder) start(status int) {
 	}
 	// A handler whose source failed before the first byte can still give a whole response of its own.
 	rec.status, rec.late, rec.broken = status, rec.attempt.Context().Err() != nil, false
+	if isFailure(status) {
+		rec.w.Header().Set(recordHeader, rec.attempt.RecordID())
+	}
 	rec.answer = appendHead(make([]byte, 0, 640), status, rec.outer, rec.w.Header())
 	rec.sent = len(rec.answer)
 	if lengths := rec.w.Header()["Content-Length"]; !rec.hasBody() {

@@ -37,7 +37,10 @@ type Journal journal.Journal
 // Option changes a default of [New].
 type Option func(*options)
 
-type options struct{ allowDataLoss bool }
+type options struct{ allowDataLoss, withoutSweep bool }
+
+// WithoutSweep leaves old rows to another process, as a tool that only inspects steps should.
+func WithoutSweep() Option { return func(o *options) { o.withoutSweep = true } }
 
 // AllowDataLoss accepts a database that is known to forget, such as SQLite in memory. It is for development and tests.
 func AllowDataLoss() Option { return func(o *options) { o.allowDataLoss = true } }
@@ -53,6 +56,9 @@ func New(ctx context.Context, db *sql.DB, dialect Dialect, opts ...Option) (*Jou
 		opt(&o)
 	}
 	opened, err := journal.Open(ctx, db, sqldb.Dialect(dialect), o.allowDataLoss)
+	if err == nil && !o.withoutSweep {
+		opened.Sweep()
+	}
 	return (*Journal)(opened), err
 }
 

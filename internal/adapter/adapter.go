@@ -26,6 +26,9 @@ type Guard interface {
 	// Refused logs and observes a refusal that the adapter made without calling Begin.
 	Refused(ctx context.Context, operation string, refusal error)
 
+	// Keyless observes a call that could have carried a key, and runs without one.
+	Keyless(ctx context.Context, operation string)
+
 	// MaxAnswerBytes is the size of the largest answer that is kept, so that an adapter can stop recording there.
 	MaxAnswerBytes() int
 }

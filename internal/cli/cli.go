@@ -33,6 +33,7 @@ var groups = kong.Groups{
 type commandLine struct {
 	Project    adopt.Commands    `embed:"" group:"project"`
 	Keys       keys.Commands     `cmd:"" group:"store" help:"Look into the idempotency keys of any application, and decide unknown outcomes."`
+	Console    keys.Console      `cmd:"" group:"store" help:"Do the same in a browser. It is served on this machine only."`
 	Storefront commands.Commands `embed:"" group:"storefront"`
 
 	server.Storage `group:"storage"`
@@ -65,7 +66,8 @@ func Run(args []string) int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 	command.BindTo(ctx, (*context.Context)(nil))
-	if err := command.Run(cli.Storage, cli.Settings); err != nil {
+	operating := keys.Environment{Settings: cli.Settings, Directory: commands.Directory(cli.Settings)}
+	if err := command.Run(cli.Storage, operating); err != nil {
 		parser.Errorf("%s", err)
 		if own := kong.ExitCoder(nil); errors.As(err, &own) {
 			return own.ExitCode()

@@ -2,12 +2,12 @@ package keys
 
 import (
 	"context"
+	"errors"
 	"fmt"
-
-	"github.com/rs/zerolog"
 
 	"github.com/gqlonce/gqlonce/internal/listing"
 	"github.com/gqlonce/gqlonce/internal/storage"
+	"github.com/gqlonce/gqlonce/internal/triage"
 )
 
 type acceptLoss struct {
@@ -15,23 +15,17 @@ type acceptLoss struct {
 	Reason string `placeholder:"TEXT" help:"Why, for the log."`
 }
 
-func (c *acceptLoss) Run(ctx context.Context, settings storage.Settings) error {
-	admin, err := settings.OpenAdmin(ctx, c.RecordsPlace)
-	if err != nil {
+func (c *acceptLoss) Run(ctx context.Context, env Environment) error {
+	return env.with(ctx, c.RecordsPlace, func(d *desk) error {
+		was, err := d.AcceptLoss(ctx, operator(), c.Reason)
+		switch {
+		case errors.Is(err, triage.ErrNoLoss):
+			return fmt.Errorf("%w in %s, so nothing was changed. A running instance records one when it next "+
+				"looks at the store; if keys are being refused, check REDIS_URL, its database number and --redis-prefix", err, d.Location)
+		case err != nil:
+			return fmt.Errorf("%s: %w", d.Location, err)
+		}
+		_, err = fmt.Printf("The loss at %s is accepted. Keys without a date run again, even if they were used before then.\n", listing.Timestamp(was.Lost))
 		return err
-	}
-	defer admin.Close()
-	was, err := admin.AcceptLoss(ctx)
-	switch {
-	case err != nil:
-		return fmt.Errorf("%s: %w", admin.Location, err)
-	case was.Lost.IsZero():
-		return fmt.Errorf("no loss is on record in %s, so nothing was changed. A running instance records one when it next "+
-			"looks at the store; if keys are being refused, check REDIS_URL, its database number and --redis-prefix", admin.Location)
-	}
-	logger := zerolog.Ctx(ctx).Level(zerolog.WarnLevel)
-	logger.Warn().Str("outcome", "loss_accepted").Str("lost", listing.Timestamp(was.Lost)).Str("store", listing.Inert(admin.Location)).
-		Str("operator", listing.Inert(operator())).Str("reason", listing.Inert(c.Reason)).Msg("idempotency")
-	_, err = fmt.Printf("The loss at %s is accepted. Keys without a date run again, even if they were used before then.\n", listing.Timestamp(was.Lost))
-	return err
+	})
 }

@@ -7,62 +7,103 @@ import (
 	"fmt"
 	"os"
 	"os/user"
+	"slices"
+	"strings"
+	"time"
 
-	"github.com/rs/zerolog"
-
-	"github.com/gqlonce/gqlonce/guard"
 	"github.com/gqlonce/gqlonce/internal/listing"
 	"github.com/gqlonce/gqlonce/internal/storage"
+	"github.com/gqlonce/gqlonce/internal/triage"
 )
 
+// verdict is given to one named key or, with --state, to every key that a filter picks.
 type verdict struct {
 	namedKey
-	Reason string `placeholder:"TEXT" help:"Why. The record keeps it."`
+	triage.FilterText
+	Reason  string `placeholder:"TEXT" help:"Why. The record keeps it. It is required with --state."`
+	Confirm *int   `placeholder:"COUNT" help:"With --state, the number of keys that you expect to decide. Without it they are only listed."`
+	storage.RecordsPlace
+
+	filter triage.Filter
 }
 
 type release struct{ verdict }
 
-func (c *release) Run(ctx context.Context, settings storage.Settings) error {
-	return c.give(ctx, settings, guard.Admin.Release, guard.OutcomeReleased, "A retry runs.")
+func (c *release) Run(ctx context.Context, env Environment) error {
+	return c.give(ctx, env, triage.Release)
 }
 
 type resolve struct{ verdict }
 
-func (c *resolve) Run(ctx context.Context, settings storage.Settings) error {
-	return c.give(ctx, settings, guard.Admin.Resolve, guard.OutcomeResolved, "A retry gets RESULT_UNAVAILABLE.")
+func (c *resolve) Run(ctx context.Context, env Environment) error {
+	return c.give(ctx, env, triage.Resolve)
 }
 
-type ruling func(admin guard.Admin, ctx context.Context, id, by, reason string) (guard.Record, error)
+func (c *verdict) inBulk() bool { return len(c.filter.States) > 0 }
 
-func (v verdict) give(ctx context.Context, settings storage.Settings, rule ruling, outcome guard.Outcome, consequence string) error {
-	return v.run(ctx, settings, func(admin *storage.Admin, r keyRecord) error {
-		was, err := rule(admin.Admin, ctx, r.ID, operator(), v.Reason)
-		if errors.Is(err, guard.ErrWrongState) {
-			return fmt.Errorf("%s: %w. %s", r.ID, err, newKeyRecord(was).meaning())
-		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", r.ID, err)
-		}
-		v.log(ctx, outcome, was, admin.Location)
-		_, err = fmt.Printf("%s was %s, and is %s. %s\n", r.ID, was.State, outcome, consequence)
+// Validate makes it wrong usage to name keys badly, or in both ways.
+func (c *verdict) Validate() (err error) {
+	switch c.filter, err = c.Parse(time.Now()); {
+	case err != nil:
 		return err
+	case !c.inBulk() && (c.Operation != "" || c.Since != "" || c.Until != "" || c.Confirm != nil):
+		return errors.New("--operation, --since, --until and --confirm are for many keys: add --state unknown, or --state failed")
+	case !c.inBulk():
+		return c.check(c.Scope)
+	case c.ID != "" || c.Key != "":
+		return errors.New("give either one key, or --state for many")
+	case strings.TrimSpace(c.Reason) == "":
+		return errors.New("a verdict on many keys needs a --reason")
+	}
+	for _, state := range c.filter.States {
+		if !slices.Contains(unsettled, state) {
+			return fmt.Errorf("only an unknown or failed key takes a verdict, and --state has %s", state)
+		}
+	}
+	return nil
+}
+
+func (c *verdict) give(ctx context.Context, env Environment, v triage.Verdict) error {
+	return env.with(ctx, c.RecordsPlace, func(d *desk) error {
+		keys, err := c.pick(ctx, d, v)
+		if err != nil {
+			return err
+		}
+		var errs []error
+		for _, decision := range d.Decide(ctx, v, keys, operator(), c.Reason) {
+			if was := decision.Was; decision.Err != nil {
+				errs = append(errs, fmt.Errorf("%s: %w", was.RecordID, decision.Err))
+			} else {
+				fmt.Printf("%s was %s, and is %s. %s\n", was.RecordID, was.State, v.Outcome, v.Consequence)
+			}
+		}
+		if c.inBulk() {
+			fmt.Fprintf(os.Stderr, "%d of %d keys were %s.\n", len(keys)-len(errs), len(keys), v.Outcome)
+		}
+		return errors.Join(errs...)
 	})
 }
 
-// log ignores LOG_LEVEL: a record expires, or is replaced when its key runs, and this line is then all that is left.
-func (v verdict) log(ctx context.Context, outcome guard.Outcome, was guard.Record, location string) {
-	logger := zerolog.Ctx(ctx).Level(zerolog.WarnLevel)
-	line := logger.Warn().Str("outcome", string(outcome)).Str("record", was.RecordID).
-		Str("was", string(was.State)).Str("started", listing.Timestamp(was.Started))
-	for _, field := range [][2]string{
-		{"operation", was.Operation}, {"scope", cmp.Or(was.Scope, v.Scope)}, {"reference", was.Reference},
-		{"store", location}, {"operator", operator()}, {"reason", v.Reason},
-	} {
-		if field[1] != "" {
-			line.Str(field[0], listing.Inert(field[1]))
-		}
+// pick returns the keys to decide. Those of a filter are listed instead, unless the operator has said how many they are.
+func (c *verdict) pick(ctx context.Context, d *desk, v triage.Verdict) (keys []triage.Key, err error) {
+	if !c.inBulk() {
+		key, err := c.find(ctx, d, c.Scope)
+		return []triage.Key{key}, err
 	}
-	line.Msg("idempotency")
+	_, err = d.scan(ctx, c.filter, func(page []triage.Key) error {
+		keys = append(keys, slices.DeleteFunc(page, func(k triage.Key) bool { return !k.Decidable() })...)
+		return nil
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case c.Confirm != nil && *c.Confirm == len(keys):
+		return keys, nil
+	case len(keys) == 0:
+		return nil, fmt.Errorf("no key in %s matches, so nothing was changed", d.Location)
+	}
+	return nil, cmp.Or(printKeys(listing.Format{}, keys),
+		fmt.Errorf("nothing was changed. The keys that match are listed above; to %s them, run this again with --confirm %d", v.Verb, len(keys)))
 }
 
 // operator is who runs the command, as user@host.

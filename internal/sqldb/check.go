@@ -67,6 +67,19 @@ func (d *DB) check(ctx context.Context, conn *sql.Conn) outcome {
 	return o
 }
 
+// Fault says how the database may lose what is in a table, with the cure, or returns "".
+func (d *DB) Fault(ctx context.Context, table string) (string, error) {
+	var fault string
+	err := d.Single(ctx, func(t *Tx) (err error) {
+		fault, _, err = t.inspect(table)
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	return fault, nil
+}
+
 func (t *Tx) inspect(table string) (fault string, named bool, err error) {
 	if _, err := t.Exec("SELECT {now} FROM " + table + " LIMIT 0"); err != nil {
 		return "", false, fmt.Errorf("cannot read %s: %w", table, err)

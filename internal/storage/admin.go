@@ -27,7 +27,8 @@ type RecordsPlace struct {
 
 // Admin is an operator's access to a store that exists already.
 type Admin struct {
-	guard.Admin
+	// Guard serves no calls.
+	Guard *guard.Guard
 	// Location says where the records are, without credentials.
 	Location string
 	// Verified says that this is a record store even if it is empty. Redis has no table to show that.
@@ -54,7 +55,7 @@ func (s Settings) OpenAdmin(ctx context.Context, place RecordsPlace) (*Admin, er
 		opened.Close()
 		return nil, err
 	}
-	return &Admin{Admin: g.Admin(), Location: opened.Location, Verified: !inRedis, Close: opened.Close}, nil
+	return &Admin{Guard: g, Location: opened.Location, Verified: !inRedis, Close: opened.Close}, nil
 }
 
 func (s Settings) existingRedis(ctx context.Context, place RecordsPlace) (*Records, error) {

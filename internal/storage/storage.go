@@ -14,6 +14,9 @@ import (
 	"github.com/gqlonce/gqlonce/store"
 )
 
+// ShopFile is the storefront's own database in DATA_DIR.
+const ShopFile = "shop.db"
+
 // Settings say where the data is.
 type Settings struct {
 	DataDir     string `env:"DATA_DIR" default:"./data" help:"The folder of the SQLite files."`
@@ -47,6 +50,14 @@ func (s Settings) OpenSQL(ctx context.Context, sqliteFile string) (*database.DB,
 		return nil, fmt.Errorf("DATABASE_URL: %w; check the URL, and that PostgreSQL is running", err)
 	}
 	return db, nil
+}
+
+// OpenExistingSQL is OpenSQL for a tool, which must not create a file.
+func (s Settings) OpenExistingSQL(ctx context.Context, sqliteFile string) (*database.DB, error) {
+	if s.DatabaseURL != "" {
+		return s.OpenSQL(ctx, "")
+	}
+	return database.OpenExistingSQLite(filepath.Join(s.DataDir, sqliteFile))
 }
 
 // ParseURL refuses a URL whose password could be taken for another part, which errors and logs would then show.

@@ -24,6 +24,7 @@ type Store struct {
 var (
 	_ store.Store      = (*Store)(nil)
 	_ store.Rememberer = (*Store)(nil)
+	_ store.Inspector  = (*Store)(nil)
 )
 
 type item struct {
@@ -91,6 +92,11 @@ func (s *Store) Memory(ctx context.Context, _ string) (store.Memory, error) { re
 // Recall implements [store.Rememberer].
 func (s *Store) Recall(context.Context) (store.Memory, error) {
 	return store.Memory{Now: time.Now(), Since: s.made}, nil
+}
+
+// Inspect implements [store.Inspector].
+func (*Store) Inspect(context.Context) (store.Durability, error) {
+	return store.Durability{Detail: "The records are in the memory of one process, and end with it."}, nil
 }
 
 func (s *Store) read(id string) store.Entry {

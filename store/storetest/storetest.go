@@ -5,8 +5,10 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -35,6 +37,7 @@ func Run(t *testing.T, s store.Store) {
 		{"ConcurrentSwapsLoseNoUpdate", noLostUpdate},
 		{"ConcurrentCallsGetTheirOwnResults", ownResults},
 		{"ScanFindsEveryEntry", scanFindsAll},
+		{"SkimCountsOrShortensEveryEntry", skimSifts},
 		{"MemoryCoversWhatIsKept", remembers},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(subject{t, s, rand.Text()}) })
@@ -204,6 +207,36 @@ func scanFindsAll(s subject) {
 		assert.Equal(s, strconv.Itoa(i), string(entry.Value))
 		assert.InDelta(s, time.Hour, entry.TTL, float64(time.Minute))
 	}
+}
+
+func skimSifts(s subject) {
+	skimmer, ok := s.store.(store.Skimmer)
+	if !ok {
+		s.Skip("the store is not a store.Skimmer")
+	}
+	long, short := "\x00\xff"+s.id+"long", "\x01"+s.id
+	values := []string{long, long + "!", short + "!", "\x00\xff" + s.id + " is kept, up to its head", "\x00"}
+	for i, value := range values {
+		s.numbered(i).create(value, time.Hour)
+	}
+	sieve := store.Sieve{Skip: [][]byte{[]byte(long), []byte(short)}, Head: len(long) + 4}
+	found, skipped := map[string]string{}, 0
+	for page, more := (store.Skimmed{}), true; more; more = page.Next != "" {
+		var err error
+		if page, err = skimmer.Skim(s.timed(), page.Next, sieve); errors.Is(err, errors.ErrUnsupported) {
+			s.Skip(err)
+		}
+		require.NoError(s, err)
+		skipped += page.Skipped
+		for _, entry := range page.Entries {
+			if strings.HasPrefix(entry.ID, s.id) {
+				found[entry.ID] = string(entry.Value)
+				assert.InDelta(s, time.Hour, entry.TTL, float64(time.Minute))
+			}
+		}
+	}
+	assert.Equal(s, map[string]string{s.numbered(3).id: values[3][:sieve.Head], s.numbered(4).id: values[4]}, found)
+	assert.GreaterOrEqual(s, skipped, 3)
 }
 
 func remembers(s subject) {

@@ -19,7 +19,7 @@ import (
 // sandboxDelay is long enough to hang up on a slow call, or to send its twin, by hand.
 const sandboxDelay = 3 * time.Second
 
-const shopFile = "shop.db"
+const shopFile = storage.ShopFile
 
 // Shop is a shop with its sandboxes, on open databases.
 type Shop struct {

@@ -67,7 +67,7 @@ type Journal struct {
 	stopSweep           func()
 }
 
-// Open checks the table, and sweeps it until Close.
+// Open checks the table.
 func Open(ctx context.Context, pool *sql.DB, dialect sqldb.Dialect, allowDataLoss bool) (*Journal, error) {
 	// A step outside a transaction needs a connection even while the application's transactions hold all the others.
 	db, err := sqldb.Open(ctx, pool, sqldb.Config{
@@ -80,10 +80,15 @@ func Open(ctx context.Context, pool *sql.DB, dialect sqldb.Dialect, allowDataLos
 	if dialect == sqldb.PostgreSQL {
 		j.enter = dialect.SQL(enterSQL + impatienceSQL)
 	}
-	j.stopSweep = sqldb.Sweep(func(ctx context.Context) (int, error) {
-		return db.Change(ctx, sweepSQL, sqldb.SweepRows)
-	})
+	j.stopSweep = func() {}
 	return j, nil
+}
+
+// Sweep deletes old rows in the background until Close.
+func (j *Journal) Sweep() {
+	j.stopSweep = sqldb.Sweep(func(ctx context.Context) (int, error) {
+		return j.db.Change(ctx, sweepSQL, sqldb.SweepRows)
+	})
 }
 
 // Close stops the sweeping, and gives back the connection that the journal keeps.
