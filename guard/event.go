@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"log/slog"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -66,6 +67,9 @@ func (e Event) level() zerolog.Level {
 		return zerolog.InfoLevel
 	}
 }
+
+// Level is the level at which the guard logs the event, for an Observer that logs with slog.
+func (e Event) Level() slog.Level { return slog.LevelWarn * slog.Level(e.level()-zerolog.InfoLevel) }
 
 func (g *Guard) emit(ctx context.Context, e Event) {
 	if g.config.Observer != nil {

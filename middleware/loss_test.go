@@ -18,6 +18,7 @@ import (
 
 	"github.com/gqlonce/gqlonce/client"
 	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/internal/testserver"
 	"github.com/gqlonce/gqlonce/middleware"
 	"github.com/gqlonce/gqlonce/middleware/internal/testgraph"
 )
@@ -62,6 +63,7 @@ func TestNoKeyRunsAgainAfterAFlushUnderTwoInstances(t *testing.T) {
 }
 
 func TestRetryJustAfterRetentionIsRefusedWithTheServersTimes(t *testing.T) {
+	testserver.SkipIfShort(t)
 	a := newApp(t)
 	a.config.Retention = 2 * time.Second
 	graphQL, plain, ietf := a.serve(), a.endpoint(echo), a.endpoint(echo, middleware.WithIETF())
@@ -93,6 +95,7 @@ func TestRetryJustAfterRetentionIsRefusedWithTheServersTimes(t *testing.T) {
 }
 
 func TestGoClientTakesANewKeyOnlyWhereTheOldOneProvablyNeverRan(t *testing.T) {
+	testserver.SkipIfShort(t)
 	a := newApp(t)
 	a.config.Scope = func(context.Context) string { return "ada" }
 	graphQL, restarted := a.handler(nil), a.handler(nil)

@@ -271,7 +271,7 @@ func TestSweep(t *testing.T) {
 			require.NoError(a, err)
 		}
 		newApp(a.T, a.db, a.dialect)
-		require.Eventually(a, func() bool { return a.count(`gqlonce_steps`) < 6 }, time.Minute, 10*time.Millisecond)
+		require.Eventually(a, func() bool { return a.count(`gqlonce_steps`) <= 3 }, time.Minute, 10*time.Millisecond)
 		assert.Equal(a, 3, a.count(`gqlonce_steps`))
 		assert.Zero(a, a.count(`gqlonce_steps WHERE record = 'old'`))
 	}})

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,6 +29,7 @@ type wiring struct {
 	Generate, ConfigFlag string
 	Store                storeKind
 	Driver               driver
+	Missing              string // a module and version that the project must add for the store
 	Place                string
 	Before, Call, After  string
 
@@ -63,7 +65,23 @@ func (p *project) wiring(store storeKind) *wiring {
 			w.imports[imported] = "_ " + strconv.Quote(imported)
 		}
 	}
+	if needed := cmp.Or(w.Driver.module, goRedis); !m.requires(needed) {
+		w.Missing = needed + ownVersion(needed)
+	}
 	return w
+}
+
+// ownVersion is the version that this tool was built with, after an @. go mod tidy would take the newest instead,
+// whose requirements could upgrade the project's other modules.
+func ownVersion(module string) string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, dependency := range info.Deps {
+			if dependency.Path == module {
+				return "@" + dependency.Version
+			}
+		}
+	}
+	return ""
 }
 
 var generateLine = regexp.MustCompile(`(?m)^//go:generate .*gqlgen.*`)

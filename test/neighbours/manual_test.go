@@ -40,7 +40,7 @@ func TestEachRecipeShowsCodeThatIsTestedHere(t *testing.T) {
 			tested.WriteString(unindented(read(t, path)))
 		}
 	}
-	page := read(t, "../../docs/recipes.md")
+	page := read(t, "../../docs/recipes.md") + read(t, "../../docs/transactions.md")
 	shown := blocks(page, `\w+`)
 	require.Len(t, shown, strings.Count(page, "```")/2, "each block names its language")
 	for _, code := range shown {
@@ -52,8 +52,8 @@ func TestEachRecipeShowsCodeThatIsTestedHere(t *testing.T) {
 
 // newcomer is an empty gqlgen project outside the checkout, whose one mutation counts its calls.
 type newcomer struct {
-	t      *testing.T
-	dir    string
+	t   *testing.T
+	dir string
 }
 
 const module = "github.com/gqlonce/gqlonce"

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
@@ -13,7 +16,9 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gqlonce/gqlonce/guard"
 	"github.com/gqlonce/gqlonce/middleware"
+	"github.com/gqlonce/gqlonce/store/memstore"
 	"github.com/gqlonce/gqlonce/test/e2e/harness"
 	"github.com/gqlonce/gqlonce/test/neighbours/shop"
 )
@@ -136,4 +141,29 @@ func TestThePodsGracePeriodCoversItsHookTheDrainAndTheSettling(t *testing.T) {
 	hook, err := time.ParseDuration(pod.Containers[0].Lifecycle.PreStop.Exec.Command[1] + "s")
 	require.NoError(t, err)
 	require.Greater(t, time.Duration(pod.Grace)*time.Second, hook+shop.DrainTime+shop.SettleTime)
+}
+
+func TestStoredQueriesWithAKeyAreValidAgainstTheAugmentedSchema(t *testing.T) {
+	inEachLayout(t, func(t *testing.T, a *app) {
+		generated := a.generated(&a.Resolver)
+		require.NoError(t, shop.Validate(generated, `mutation { checkout(cartId: "1", idempotencyKey: "k") { id } }`))
+		require.ErrorContains(t, shop.Validate(generated, `mutation { checkout(cartId: "1", key: "k") { id } }`), "Unknown argument")
+	})
+}
+
+func TestEventsReachSlogAtTheirLevels(t *testing.T) {
+	var log strings.Builder
+	config := guard.Config{Store: memstore.New(), Scope: func(context.Context) string { return "buyer" }}
+	shop.LogTo(slog.New(slog.NewTextHandler(&log, nil)), &config)
+	g, err := guard.New(config)
+	require.NoError(t, err)
+	send := func(key string, handler http.HandlerFunc) {
+		request := httptest.NewRequest(http.MethodPost, "/", nil)
+		request.Header.Set("Idempotency-Key", key)
+		middleware.HTTP(g)(handler).ServeHTTP(httptest.NewRecorder(), request)
+	}
+	send("a", func(http.ResponseWriter, *http.Request) {})
+	require.Panics(t, func() { send("b", func(http.ResponseWriter, *http.Request) { panic("crash") }) })
+	require.Contains(t, log.String(), "level=INFO msg=idempotency outcome=answered")
+	require.Contains(t, log.String(), "level=ERROR msg=idempotency outcome=no_answer")
 }
