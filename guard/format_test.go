@@ -14,7 +14,7 @@ import (
 	"github.com/gqlonce/gqlonce/guard"
 )
 
-// The values in this file and in testdata/format1.txt are in users' stores. They must never be edited.
+// The values in this file and in testdata are in users' stores. They must never be edited.
 
 type golden struct {
 	name, id string
@@ -22,8 +22,8 @@ type golden struct {
 	value    []byte
 }
 
-func goldenRecords(t testing.TB) (records []golden) {
-	text, err := os.ReadFile("testdata/format1.txt")
+func goldenRecords(t testing.TB, format int) (records []golden) {
+	text, err := os.ReadFile(fmt.Sprintf("testdata/format%d.txt", format))
 	require.NoError(t, err)
 	for line := range strings.Lines(string(text)) {
 		var g golden
@@ -41,7 +41,7 @@ func TestFormat1RecordsKeepTheirMeaning(t *testing.T) {
 		"running": inProgress, "unknown": outcomeUnknown, "unknown-rerun": "ran", "free": "ran", "answered": "order",
 		"compressed": strings.Repeat("line", 1000), "oversized": resultUnavailable, "failed": "boom", "failed-rerun": "ran",
 	}
-	records := goldenRecords(t)
+	records := goldenRecords(t, 1)
 	require.Len(t, records, len(want))
 	for _, g := range records {
 		simulate(t, func(t *testing.T, i, _ instance) {
@@ -56,7 +56,7 @@ func TestFormat1RecordsKeepTheirMeaning(t *testing.T) {
 }
 
 func TestFormat1RecordIsJudgedByItsExactFingerprintAndNoRights(t *testing.T) {
-	for _, g := range goldenRecords(t) {
+	for _, g := range goldenRecords(t, 1) {
 		if g.name != "failed-rerun" {
 			continue
 		}
@@ -73,7 +73,41 @@ func TestFormat1RecordIsJudgedByItsExactFingerprintAndNoRights(t *testing.T) {
 				guard.NoEffect(a.Context())
 				a.Close()
 			}
-		}, func(c *guard.Config) { c.Rights = func(context.Context) string { return "buyer" } })
+		}, asBuyer)
+	}
+}
+
+func shaped(fields string, rerun bool) guard.Request {
+	request := hold(fields)
+	request.Intent, request.Shaped, request.Rerun = [32]byte{1}, true, rerun
+	return request
+}
+
+func asBuyer(c *guard.Config) { c.Rights = func(context.Context) string { return "buyer" } }
+
+// The first request of each selected "a".
+func TestFormat2RecordsKeepTheirMeaning(t *testing.T) {
+	want := map[string][2]string{ // for the same request, and for another selection
+		"unknown": {outcomeUnknown, keyReuse}, "answered": {"order", keyReuse}, "failed": {"boom", keyReuse}, "rolled-back": {"ran", "ran"},
+		"reshapable": {"order", "ran"}, "partial": {"ran", "ran"}, "resolved": {resultUnavailable, keyReuse},
+	}
+	records := goldenRecords(t, 2)
+	require.Len(t, records, len(want))
+	for _, g := range records {
+		for n, fields := range []string{"a", "b"} {
+			simulate(t, func(t *testing.T, i, _ instance) {
+				_, err := i.Create(t.Context(), g.id, g.value, g.ttl)
+				require.NoError(t, err)
+				if shown, _ := i.Admin().Show(g.id); g.name == "resolved" {
+					assert.Equal(t, []string{"orderCreate", "ada", "operator", "it shipped"}, []string{shown.Operation, shown.Scope, shown.Verdict.By, shown.Verdict.Reason})
+				}
+				if request := shaped(fields, true); want[g.name][n] != "ran" {
+					assert.Equal(t, want[g.name][n], i.try(request), g.name)
+				} else {
+					assert.Equal(t, "186bef351097168457666b00f3e195ac-2311a1816208035e2b4a8c4f", guard.DownstreamKey(i.claim(request).Context(), "charge"), g.name)
+				}
+			}, asBuyer)
+		}
 	}
 }
 
@@ -106,7 +140,7 @@ func TestFormat1IdsAndDownstreamKeys(t *testing.T) {
 
 // Whatever bytes a record holds, a HOLD request runs only over a free or rolled-back one, and replays only what was sealed for it.
 func FuzzRecord(f *testing.F) {
-	records := goldenRecords(f)
+	records := append(goldenRecords(f, 1), goldenRecords(f, 2)...)
 	for _, g := range records {
 		f.Add(g.value)
 	}

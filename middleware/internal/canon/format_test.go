@@ -29,6 +29,19 @@ func TestFormat1Fingerprints(t *testing.T) {
 	}
 }
 
+// The intents in testdata/format2.txt are in users' stores too.
+func TestFormat2Intents(t *testing.T) {
+	text, err := os.ReadFile("testdata/format2.txt")
+	require.NoError(t, err)
+	require.NotEmpty(t, text)
+	for line := range strings.Lines(string(text)) {
+		want, query, _ := strings.Cut(line, " ")
+		got, err := sums(canon.New(schema), schema, gqlparser.MustLoadQueryWithRules(schema, query, nil), "")
+		require.NoError(t, err)
+		assert.Equal(t, want, hex.EncodeToString(got.Intent[:]), query)
+	}
+}
+
 // Any valid request hashes without a panic, and the same once it has been printed anew.
 func FuzzRequest(f *testing.F) {
 	for _, spellings := range requests {
