@@ -82,10 +82,23 @@ linters:
           allow:
             - $gostd
             - github.com/gqlonce/gqlonce/guard
+            - github.com/rs/zerolog
             - go.opentelemetry.io/otel/attribute
             - go.opentelemetry.io/otel/codes
             - go.opentelemetry.io/otel/metric
             - go.opentelemetry.io/otel/trace
+        console:
+          files: ["**/console/*.go", "**/internal/triage/**", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - github.com/rs/zerolog
+            - github.com/gqlonce/gqlonce/guard
+            - github.com/gqlonce/gqlonce/internal/listing
+            - github.com/gqlonce/gqlonce/internal/triage
+            - github.com/gqlonce/gqlonce/step$
+            - github.com/gqlonce/gqlonce/store$
+            - golang.org/x/sync/errgroup
         directives:
           files: ["**/directives/**", "**/internal/marked/**", "!$test"]
           list-mode: lax

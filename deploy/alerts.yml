@@ -31,6 +31,45 @@ groups:
         annotations:
           summary: "{{ $value }} writes exist only in the memory of {{ $labels.instance }}. Do not restart it; restore the store."
 
+      # Every instance reports the count of the whole store, so these take the largest and not the sum.
+      - alert: GqlonceKeysUnknown
+        expr: max by (job) (gqlonce_unknown_keys{policy="hold"}) > 0
+        for: 1m
+        labels: { severity: ticket }
+        annotations:
+          summary: "Keys that began, left no answer and wait for an operator: {{ $value }}. Run: gqlonce console"
+
+      - alert: GqlonceKeysNotRetried
+        expr: max by (job) (gqlonce_unknown_keys{policy="rerun"}) > 0
+        for: 30m
+        labels: { severity: ticket }
+        annotations:
+          summary: "Interrupted keys that no retry has finished: {{ $value }}. Run: gqlonce console"
+
+      # The second half finds an application that has an Observer and never called WatchKeys.
+      - alert: GqlonceKeysNotCounted
+        expr: |
+          min by (job) (gqlonce_census_age_seconds) > 300
+          or (count by (job) (gqlonce_pending_writes) unless count by (job) (gqlonce_census_age_seconds))
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: Unknown keys are not being counted, so a crash could go unseen. Call otelguard.WatchKeys, or read its warning in the logs.
+
+      - alert: GqlonceDeadLetters
+        expr: max by (job) (gqlonce_queue_dead_letters) > 0
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: "Inbound events that were given up on: {{ $value }}. Mend the cause, and redrive them."
+
+      - alert: GqlonceQueueBacklog
+        expr: max by (job) (gqlonce_queue_depth) > 1000
+        for: 15m
+        labels: { severity: ticket }
+        annotations:
+          summary: Over 1,000 inbound events have been waiting for a quarter of an hour. Check that workers are running.
+
       - alert: GqlonceOutcomeUnknown
         expr: kind:incidents:recent15m{kind=~"no_answer|outcome_unknown"}
         labels: { severity: ticket }

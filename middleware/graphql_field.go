@@ -75,9 +75,6 @@ func (f *fieldRun) resolve(ctx context.Context, next graphql.RootResolver) graph
 		}
 		f.operation.errors = append(f.operation.errors, f.stored.errorsBeside(graphql.GetErrors(ctx)[before:])...)
 		f.operation.note(f.field.Alias, true)
-		if f.stored.failure != nil {
-			f.operation.failures.add(f)
-		}
 		return f.stored.result
 	case !f.returned:
 		return result
@@ -98,9 +95,6 @@ func (f *fieldRun) finish(answer []byte, errs gqlerror.List) {
 	// A resolver may also fail by adding an error of its own and returning nil. A namespace fails if all its mutations do.
 	failed := f.failed || null && slices.ContainsFunc(errs, func(e *gqlerror.Error) bool { return len(e.Path) == 1 }) ||
 		f.mutation.namespace && f.mutation.Rerun && f.childFailed.Load() && !f.childAnswered.Load()
-	if failed || null && len(errs) > 0 {
-		f.operation.failures.add(f)
-	}
 	f.ran = &ranField{fieldRun: f, answer: answer, errs: errs, failed: failed}
 	if f.request.Deferral != nil {
 		f.operation.held = append(f.operation.held, f.ran)
@@ -176,6 +170,9 @@ func (f *fieldRun) around(ctx context.Context, fc *graphql.FieldContext, middlew
 	if f.refused != nil || f.stored != nil && f.stored.failure != nil {
 		// Middleware has seen the error. The caller gets it as it is, which gqlgen's own way of adding it would not allow.
 		return placeholder{}, nil
+	}
+	if err != nil && f.attempt != nil && f.stored == nil {
+		err = withRecordID(err, f.attempt.RecordID())
 	}
 	return value, err
 }

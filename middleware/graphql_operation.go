@@ -34,7 +34,6 @@ type operation struct {
 	errors  gqlerror.List
 	skipped *guard.Error // what the remaining fields get, after a refusal
 	notes   map[string]fieldNote
-	failures
 	delivery
 }
 
@@ -117,7 +116,6 @@ func (op *operation) respond(ctx context.Context) *graphql.Response {
 		return nil
 	}
 	response.Errors = append(response.Errors, op.errors...)
-	op.failures.name(response.Errors)
 	if op.exchange != nil && len(op.notes) == len(op.fields) {
 		op.exchange.markReplay()
 	}

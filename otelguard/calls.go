@@ -11,11 +11,11 @@ import (
 	"github.com/gqlonce/gqlonce/guard"
 )
 
-// calls measures each keyed call once.
+// calls measures each keyed call once, and counts those that lack a key.
 type calls struct {
-	count        metric.Int64Counter
-	store, waits metric.Float64Histogram
-	labels       sync.Map // series to *labels, so that an event builds no attribute set
+	count, keyless metric.Int64Counter
+	store, waits   metric.Float64Histogram
+	labels         sync.Map // series to *labels, so that an event builds no attribute set
 }
 
 type series struct {
@@ -25,20 +25,22 @@ type series struct {
 }
 
 type labels struct {
-	count []metric.AddOption
-	times []metric.RecordOption
+	count, operation []metric.AddOption
+	times            []metric.RecordOption
 }
 
 func newCalls(meter metric.Meter) (*calls, error) {
 	count, countErr := meter.Int64Counter("gqlonce.calls", metric.WithUnit("{call}"),
 		metric.WithDescription("Keyed calls, by how they ended."))
+	keyless, keylessErr := meter.Int64Counter("gqlonce.keyless_calls", metric.WithUnit("{call}"),
+		metric.WithDescription("Calls that could have carried a key, and ran without one."))
 	store, storeErr := meter.Float64Histogram("gqlonce.store.duration", metric.WithUnit("s"),
 		metric.WithDescription("The time that a keyed call spent in the store, if it went there."),
 		metric.WithExplicitBucketBoundaries(.0005, .001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5))
 	waits, waitsErr := meter.Float64Histogram("gqlonce.wait.duration", metric.WithUnit("s"),
 		metric.WithDescription("The time that a keyed call waited for a running twin, if it met one."),
 		metric.WithExplicitBucketBoundaries(.005, .025, .1, .25, .5, 1, 2.5, 5, 10, 30))
-	return &calls{count: count, store: store, waits: waits}, errors.Join(countErr, storeErr, waitsErr)
+	return &calls{count: count, keyless: keyless, store: store, waits: waits}, errors.Join(countErr, keylessErr, storeErr, waitsErr)
 }
 
 func (c *calls) record(ctx context.Context, e guard.Event) {
@@ -62,8 +64,9 @@ func (c *calls) labelsOf(s series) *labels {
 		all = append(all, attribute.String("code", string(s.code)))
 	}
 	l := &labels{
-		count: []metric.AddOption{metric.WithAttributes(all...)},
-		times: []metric.RecordOption{metric.WithAttributes(operation)},
+		count:     []metric.AddOption{metric.WithAttributes(all...)},
+		operation: []metric.AddOption{metric.WithAttributes(operation)},
+		times:     []metric.RecordOption{metric.WithAttributes(operation)},
 	}
 	c.labels.Store(s, l)
 	return l

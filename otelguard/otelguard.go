@@ -1,4 +1,5 @@
-// Package otelguard reports a guard's events to OpenTelemetry, as metrics and spans.
+// Package otelguard reports a guard's events to OpenTelemetry, as metrics and spans, and watches for keys that a crash
+// has left behind.
 //
 // It imports the OpenTelemetry API only; the application brings the SDK and the exporters.
 // A caller controls no label, and nothing that is reported holds a key, a scope, an input or an answer.
@@ -22,7 +23,7 @@ const scopeName = "github.com/gqlonce/gqlonce/otelguard"
 // otel.GetMeterProvider(). In a sampled trace, each event is also a span under the call's own.
 func Observer(provider metric.MeterProvider) (func(context.Context, guard.Event), error) {
 	if provider == nil {
-		return nil, errors.New("otelguard: the provider is nil: pass the application's, or otel.GetMeterProvider()")
+		return nil, errNoProvider
 	}
 	meter := provider.Meter(scopeName)
 	calls, callsErr := newCalls(meter)
@@ -33,6 +34,8 @@ func Observer(provider metric.MeterProvider) (func(context.Context, guard.Event)
 	return func(ctx context.Context, e guard.Event) {
 		if endsCall(e) {
 			calls.record(ctx, e)
+		} else if e.Outcome == guard.OutcomeKeyless {
+			calls.keyless.Add(ctx, 1, calls.labelsOf(series{operation: e.Operation}).operation...)
 		}
 		trouble.record(e)
 		addSpan(ctx, e)

@@ -28,15 +28,17 @@ import (
 // observed is a guard that reports to the SDK.
 type observed struct {
 	*guard.Guard
-	t       *testing.T
-	observe func(context.Context, guard.Event)
-	reader  *sdkmetric.ManualReader
+	t        *testing.T
+	observe  func(context.Context, guard.Event)
+	reader   *sdkmetric.ManualReader
+	provider *sdkmetric.MeterProvider
 }
 
 func observe(t *testing.T, records store.Store) *observed {
 	o := &observed{t: t, reader: sdkmetric.NewManualReader()}
 	var err error
-	o.observe, err = otelguard.Observer(sdkmetric.NewMeterProvider(sdkmetric.WithReader(o.reader)))
+	o.provider = sdkmetric.NewMeterProvider(sdkmetric.WithReader(o.reader))
+	o.observe, err = otelguard.Observer(o.provider)
 	require.NoError(t, err)
 	o.Guard, err = guard.New(guard.Config{
 		Store: records, Scope: func(context.Context) string { return "acme" }, Logger: new(zerolog.Nop()), Observer: o.observe,
@@ -61,6 +63,14 @@ func (o *observed) series() map[string]int {
 		}
 		switch data := m.Data.(type) {
 		case metricdata.Sum[int64]:
+			for _, point := range data.DataPoints {
+				all[name(point.Attributes)] = int(point.Value)
+			}
+		case metricdata.Gauge[int64]:
+			for _, point := range data.DataPoints {
+				all[name(point.Attributes)] = int(point.Value)
+			}
+		case metricdata.Gauge[float64]:
 			for _, point := range data.DataPoints {
 				all[name(point.Attributes)] = int(point.Value)
 			}

@@ -22,20 +22,24 @@ func TestEveryMetricThatAlertsAndTheRunbookNameIsServed(t *testing.T) {
 	s.query(slow)
 	<-twin
 	s.query(orderCreate("secret-key", "TEST_SUCCEEDS"))
+	s.query(strings.Replace(orderCreate("", "TEST_SUCCEEDS"), `idempotencyKey: ""`, "idempotencyKey: null", 1))
 	served := s.do(http.MethodGet, "/metrics", "").body
+	assert.Contains(t, served, `gqlonce_keyless_calls_total{operation="orderCreate"} 1`)
 	assert.Contains(t, served, `gqlonce_calls_total{operation="orderCreate",outcome="replayed"} 1`)
 	assert.NotContains(t, served, "secret-key")
 
 	selector := regexp.MustCompile(`\b(gqlonce_\w+)(?:\{([^}]*)\})?`)
-	for _, file := range []string{"../../deploy/alerts.yml", "../../docs/operating.md"} {
+	for _, file := range []string{"../../deploy/alerts.yml", "../../deploy/grafana.json", "../../docs/operating.md"} {
 		text, err := os.ReadFile(file)
 		require.NoError(t, err)
-		named := selector.FindAllStringSubmatch(strings.ReplaceAll(string(text), "gqlonce_records", ""), -1)
+		named := selector.FindAllStringSubmatch(strings.NewReplacer("gqlonce_records", "", `\"`, `"`).Replace(string(text)), -1)
 		require.NotEmpty(t, named)
 		for _, match := range named {
 			assert.Regexp(t, `(?m)^(# TYPE )?`+match[1]+`[ {]`, served, file)
 			for label := range strings.SplitSeq(match[2], ", ") {
-				assert.Regexp(t, match[1]+`.*`+regexp.QuoteMeta(label), served, file)
+				if !strings.Contains(label, "=~") {
+					assert.Regexp(t, match[1]+`.*`+regexp.QuoteMeta(label), served, file)
+				}
 			}
 		}
 	}

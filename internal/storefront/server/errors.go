@@ -44,6 +44,9 @@ func present(ctx context.Context, err error) *gqlerror.Error {
 		zerolog.Ctx(ctx).Error().Err(err).Msg("request failed")
 		shown = masked()
 	}
+	if id, keyed := original.Extensions["recordId"]; keyed {
+		shown.Extensions["recordId"] = id
+	}
 	shown.Path, shown.Locations = original.Path, original.Locations
 	return shown
 }

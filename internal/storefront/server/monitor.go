@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"crypto/subtle"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -25,6 +26,7 @@ const readyTimeout = 2 * time.Second
 // monitor observes the guard, and answers Prometheus and load balancers.
 type monitor struct {
 	observe  func(context.Context, guard.Event)
+	provider *metric.MeterProvider
 	exported http.Handler
 	token    string
 	loopback bool
@@ -38,12 +40,18 @@ func newMonitor(token string, addr *net.TCPAddr, shop *database.DB) (*monitor, e
 	if err != nil {
 		return nil, err
 	}
-	observe, err := otelguard.Observer(metric.NewMeterProvider(metric.WithReader(reader)))
+	provider := metric.NewMeterProvider(metric.WithReader(reader))
+	observe, err := otelguard.Observer(provider)
 	if err != nil {
 		return nil, err
 	}
 	exported := promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
-	return &monitor{observe: observe, exported: exported, token: token, loopback: addr.IP.IsLoopback(), shop: shop}, nil
+	return &monitor{observe: observe, provider: provider, exported: exported, token: token, loopback: addr.IP.IsLoopback(), shop: shop}, nil
+}
+
+// watch keeps the gauges of unknown keys and of the queue, until ctx ends.
+func (m *monitor) watch(ctx context.Context, g *guard.Guard, queue otelguard.Queue) error {
+	return errors.Join(otelguard.WatchKeys(ctx, m.provider, g), otelguard.WatchQueue(ctx, m.provider, queue))
 }
 
 // metrics tell how much business all workspaces do, so no workspace's token opens them. Without a token of their own

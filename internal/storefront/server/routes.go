@@ -38,7 +38,7 @@ func routes(config Config, s *shop.Shop, g *guard.Guard, m *monitor, graphQL, ga
 	return cors.New(cors.Options{
 		AllowedOrigins: config.CORSOrigins,
 		AllowedHeaders: []string{"Authorization", zonosTokenHeader, "Content-Type", "Idempotency-Key", "X-Idempotency-Key", "Apollo-Require-Preflight"},
-		ExposedHeaders: []string{"Idempotency-Replay", "Retry-After"},
+		ExposedHeaders: []string{"Idempotency-Replay", "Idempotency-Record-Id", "Retry-After"},
 		MaxAge:         600,
 	}).Handler(mux)
 }

@@ -78,6 +78,9 @@ func Run(ctx context.Context, storage Storage, config Config, out io.Writer) err
 	if err != nil {
 		return err
 	}
+	if err := monitor.watch(ctx, g, queue); err != nil {
+		return err
+	}
 	schema, err := middleware.GraphQL(graph.NewSchema(&graph.Resolver{Shop: storefront.Shop, Guard: g, Egress: config.egress()}), g)
 	if err != nil {
 		return err

@@ -10,7 +10,7 @@ import (
 	"github.com/gqlonce/gqlonce/test/e2e/harness"
 )
 
-var screenshot = flag.Bool("screenshot", false, "save the playground as docs/playground.png")
+var screenshot = flag.Bool("screenshot", false, "save the pictures of the playground and the console in docs")
 
 func TestThePrintedLinkShowsAReplayInChromium(t *testing.T) {
 	shop := harness.Start(t)
