@@ -18,7 +18,7 @@ func drawChart(path string, stacks []string, r results) error {
 	var svg strings.Builder
 	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" width="740" height="%d" font-family="sans-serif" font-size="14">
 <rect width="100%%" height="100%%" fill="white"/>
-<text x="12" y="26" font-weight="bold">New keys a second, 256 connections, on Redis</text>
+<text x="12" y="26" font-weight="bold">New keys a second, 256 connections, on a Redis that syncs each write</text>
 `, top+step*len(stacks)+8)
 	for i, name := range stacks {
 		y, width, colour := top+step*i, longest*r.median(name, "rate")/most, "#9aa5b1"

@@ -1,6 +1,7 @@
 package bench_test
 
 import (
+	"database/sql"
 	"fmt"
 	"net"
 	"net/http"
@@ -14,6 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gqlonce/gqlonce/internal/testserver"
+	"github.com/gqlonce/gqlonce/step"
+	"github.com/gqlonce/gqlonce/store/sqlstore"
 	"github.com/gqlonce/gqlonce/test/bench/graph"
 	"github.com/gqlonce/gqlonce/test/bench/stack"
 )
@@ -32,14 +35,14 @@ type server struct {
 	redis              *redis.Client
 }
 
-func startServer(t *testing.T, program, name, redisAddr string, admin *redis.Client) server {
+func startServer(t *testing.T, program, name, redisAddr string, admin *redis.Client, args ...string) server {
 	s := server{t: t, stack: name, redis: admin}
 	s.addr, s.admin = fmt.Sprint("127.0.0.1:", testserver.FreePort(t)), fmt.Sprint("127.0.0.1:", testserver.FreePort(t))
 	listens := func(addr string) bool {
 		conn, err := net.Dial("tcp", addr)
 		return err == nil && conn.Close() == nil
 	}
-	testserver.Start(t, exec.Command(program, "-stack", name, "-redis", redisAddr, "-addr", s.addr, "-admin", s.admin),
+	testserver.Start(t, exec.Command(program, append(args, "-stack", name, "-redis", redisAddr, "-addr", s.addr, "-admin", s.admin)...),
 		func() bool { return listens(s.addr) && listens(s.admin) })
 	t.Logf("%s: go tool pprof http://%s/debug/pprof/profile", name, s.admin)
 	return s
@@ -74,7 +77,7 @@ func (s server) measure(l load, lines int, replays bool) sample {
 	}
 	figures, n := timings(latencies, elapsed), float64(len(latencies))
 	figures["server"], figures["redis"] = (serverCPU-serverBefore)/n, (redisCPU-redisBefore)/n
-	figures["cpu"] = figures["server"] + figures["redis"]
+	figures["cpu"], figures["calls"] = figures["server"]+figures["redis"], n
 	return figures
 }
 
@@ -86,10 +89,17 @@ func (s server) answer(count, lines int) func(int64, []byte) bool {
 	return keys
 }
 
+// clearRecords spares the keys of the store's memory, since the guard would take a flush for a loss.
+func clearRecords(t *testing.T, client *redis.Client) {
+	require.NoError(t, client.Eval(t.Context(), `for _, key in ipairs(redis.call('KEYS', '*')) do
+		if not string.find(key, ':memory:', 1, true) then redis.call('DEL', key) end
+	end return 0`, nil).Err())
+}
+
 const elsewhere = ", answered by another instance"
 
 func TestServers(t *testing.T) {
-	program, store := buildServer(t), unsaved(t)
+	program, store := buildServer(t), testserver.Redis(t)
 	servers := map[string]server{}
 	var stacks, replayers []string
 	for _, name := range []string{stack.Unguarded, stack.Fiber, stack.FiberPipelined, stack.Textbook, stack.GraphQL, stack.HTTP} {
@@ -99,19 +109,20 @@ func TestServers(t *testing.T) {
 		}
 	}
 	servers[stack.Constant], replayers = startServer(t, program, stack.Constant, store.Addr, store.Client()), append(replayers, stack.Constant)
-	flush := func() { require.NoError(t, servers[stack.Unguarded].redis.FlushAll(t.Context()).Err()) }
+	flush := func() { clearRecords(t, servers[stack.Unguarded].redis) }
 
 	for _, connections := range []int{256, 1} {
-		t.Run(fmt.Sprint("NewKeys", connections), func(*testing.T) {
-			r := interleave(stacks, func(name string) sample {
-				flush()
-				return servers[name].measure(load{connections: connections, duration: *roundTime, keys: newKeys()}, 3, false)
+		for workload, lines := range map[string]int{"order": 3, "light": graph.Light} {
+			t.Run(fmt.Sprint("NewKeys", connections, workload), func(*testing.T) {
+				r := interleave(stacks, func(name string) sample {
+					return servers[name].measure(load{connections: connections, duration: *roundTime, keys: newKeys()}, lines, false)
+				})
+				printServers(fmt.Sprintf("New keys, %s mutation, %d at a time", workload, connections), stacks, r)
+				if flush(); connections > 1 && lines == graph.Light && *chartPath != "" {
+					require.NoError(t, drawChart(*chartPath, stacks, r))
+				}
 			})
-			printServers(fmt.Sprintf("New keys, %d at a time", connections), stacks, r)
-			if connections > 1 && *chartPath != "" {
-				require.NoError(t, drawChart(*chartPath, stacks, r))
-			}
-		})
+		}
 		t.Run(fmt.Sprint("Replays", connections), func(*testing.T) {
 			keys := map[string]func(int64, []byte) bool{stack.Constant: newKeys()}
 			for _, name := range stacks {
@@ -157,4 +168,32 @@ func printServers(title string, names []string, r results) {
 			number(r.median(name, "p50")), number(r.median(name, "p99")), fmt.Sprintf("%.1f", r.median(name, "server")), fmt.Sprintf("%.1f", r.median(name, "redis")),
 			fmt.Sprintf("%.1f", r.median(name, "cpu")-r.median(stack.Unguarded, "cpu")))
 	}
+}
+
+func TestExactlyOnce(t *testing.T) {
+	program, store, url := buildServer(t), testserver.Redis(t), testserver.NewPostgres(t, "max_connections=200").URL()
+	db, err := sql.Open("pgx", url)
+	require.NoError(t, err)
+	defer db.Close()
+	_, err = db.Exec(stack.RowsDDL + step.DDL(step.PostgreSQL) + sqlstore.DDL(sqlstore.PostgreSQL))
+	require.NoError(t, err)
+	names, servers := []string{stack.Unguarded, stack.DBOS, stack.OnPostgreSQL, stack.GraphQL}, map[string]server{}
+	for _, name := range names {
+		servers[name] = startServer(t, program, name, store.Addr, store.Client(), "-postgres", url)
+	}
+	rows := 0.0
+	for _, connections := range []int{64, 1} {
+		r := interleave(names, func(name string) sample {
+			figures := servers[name].measure(load{connections: connections, duration: *roundTime, keys: newKeys()}, graph.Light, false)
+			rows += figures["calls"]
+			return figures
+		})
+		row := table(fmt.Sprintf("One row committed exactly once, %d at a time", connections), "Stack", "Requests/s", "÷ DBOS", "p50 ms", "p99 ms", "Server CPU µs")
+		for _, name := range names {
+			row(name, number(r.median(name, "rate")), r.ratio(name, stack.DBOS, "rate"), number(r.median(name, "p50")), number(r.median(name, "p99")), number(r.median(name, "server")))
+		}
+	}
+	var committed float64
+	require.NoError(t, db.QueryRow(`SELECT count(*) FROM notes`).Scan(&committed))
+	require.Equal(t, rows, committed)
 }

@@ -31,15 +31,8 @@ import (
 	"github.com/gqlonce/gqlonce/test/bench/stack"
 )
 
-// unsaved starts a Redis without persistence, so that the figures show the stacks and not the disk.
-func unsaved(t *testing.T, args ...string) *testserver.RedisServer {
-	return testserver.Redis(t, append(args, noFile...)...)
-}
-
-var noFile = []string{"--appendonly", "no"}
-
 func onRedis(t *testing.T, client redis.UniversalClient) store.Store {
-	records, err := redisstore.New(t.Context(), client, redisstore.AllowDataLoss(), redisstore.WithLogger(zerolog.Nop()))
+	records, err := redisstore.New(t.Context(), client, redisstore.WithLogger(zerolog.Nop()))
 	require.NoError(t, err)
 	return records
 }
@@ -83,7 +76,7 @@ func listen(t *testing.T, name string, resolver *graph.Resolver, records store.S
 }
 
 func TestClaimAndSettle(t *testing.T) {
-	server := unsaved(t)
+	server := testserver.Redis(t)
 	records, answer := onRedis(t, server.Client()), bytes.Repeat([]byte("x"), 500)
 	g := newGuard(t, records)
 	const ours, whole = "gqlonce's store", "gqlonce's store and guard"
@@ -117,7 +110,7 @@ func TestClaimAndSettle(t *testing.T) {
 
 	names, admin := []string{stack.Fiber, stack.FiberPipelined, ours, whole}, server.Client()
 	r := interleave(names, func(name string) sample {
-		require.NoError(t, admin.FlushAll(t.Context()).Err())
+		clearRecords(t, admin)
 		var done atomic.Int64
 		var all sync.WaitGroup
 		began, keys := time.Now(), newKeys()
@@ -162,7 +155,7 @@ func (s *oneAtATime) Swap(_ context.Context, id string, old, value []byte, ttl t
 func TestStores(t *testing.T) {
 	const plain, commits = "Redis", "SQLite, one commit for each write"
 	live := sized(2000, 1_000_000)
-	crowded := unsaved(t, "--enable-debug-command", "local").Client()
+	crowded := testserver.Redis(t, "--enable-debug-command", "local").Client()
 	require.NoError(t, crowded.Do(t.Context(), "debug", "populate", live, "gqlonce", 560).Err())
 	crowdedFile := openSQL(t, sqlstore.SQLite)
 	_, err := crowdedFile.Exec(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?)
@@ -174,11 +167,10 @@ func TestStores(t *testing.T) {
 	add := func(name string, records store.Store) {
 		names, addrs[name] = append(names, name), listen(t, stack.GraphQL, resolver, records)
 	}
-	add(plain, onRedis(t, unsaved(t).Client()))
+	add(plain, onRedis(t, testserver.Redis(t).Client()))
 	add(fmt.Sprintf("Redis with %d records", live), onRedis(t, crowded))
-	add("Redis, appendfsync always", onRedis(t, testserver.Redis(t, "--appendfsync", "always").Client()))
-	add("Redis, waiting for a replica", onRedis(t, testserver.Replicated(t, 1, noFile...)[0].Client()))
-	add("Redis Cluster of three", onRedis(t, testserver.Cluster(t, 3, 0, noFile...).Client()))
+	add("Redis, waiting for a replica", onRedis(t, testserver.Replicated(t, 1)[0].Client()))
+	add("Redis Cluster of three", onRedis(t, testserver.Cluster(t, 3, 0).Client()))
 	add("PostgreSQL", onSQL(t, openSQL(t, sqlstore.PostgreSQL), sqlstore.PostgreSQL))
 	add("SQLite", onSQL(t, openSQL(t, sqlstore.SQLite), sqlstore.SQLite))
 	add(fmt.Sprintf("SQLite with %d records", live), onSQL(t, crowdedFile, sqlstore.SQLite))
@@ -186,7 +178,7 @@ func TestStores(t *testing.T) {
 
 	r := interleave(names, func(name string) sample {
 		before := resolver.Runs.Load()
-		latencies, elapsed, err := load{addr: addrs[name], body: graph.Request("orderCreate", 3), connections: sized(4, 64), duration: *roundTime, keys: newKeys()}.run()
+		latencies, elapsed, err := load{addr: addrs[name], body: graph.Request("orderCreate", graph.Light), connections: sized(4, 64), duration: *roundTime, keys: newKeys()}.run()
 		require.NoError(t, err, name)
 		require.EqualValues(t, len(latencies), resolver.Runs.Load()-before)
 		return timings(latencies, elapsed)
@@ -221,7 +213,7 @@ func (s *counted) Get(ctx context.Context, id string) (store.Entry, error) {
 func TestDuplicates(t *testing.T) {
 	var arrived sync.WaitGroup
 	var finished time.Time
-	records := &counted{Store: onRedis(t, unsaved(t).Client())}
+	records := &counted{Store: onRedis(t, testserver.Redis(t).Client())}
 	g, err := guard.New(guard.Config{Store: records, Scope: func(context.Context) string { arrived.Done(); return "workspace" }})
 	require.NoError(t, err)
 	resolver := &graph.Resolver{Pause: func() {

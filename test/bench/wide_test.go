@@ -21,6 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gqlonce/gqlonce/directives"
+	"github.com/gqlonce/gqlonce/internal/testserver"
 	"github.com/gqlonce/gqlonce/test/bench/graph"
 	"github.com/gqlonce/gqlonce/test/bench/stack"
 )
@@ -62,7 +63,7 @@ func manyOrders(field string, n int) string {
 }
 
 func TestLargeRequests(t *testing.T) {
-	server, resolver := unsaved(t), &graph.Resolver{}
+	server, resolver := testserver.Redis(t), &graph.Resolver{}
 	records := onRedis(t, server.Client())
 	names, handlers := []string{stack.Unguarded, stack.GraphQL, stack.HTTP}, map[string]http.Handler{}
 	for _, name := range names {
@@ -137,7 +138,7 @@ func distant(t *testing.T, addr string) string {
 }
 
 func TestDistantStore(t *testing.T) {
-	program, store := buildServer(t), unsaved(t)
+	program, store := buildServer(t), testserver.Redis(t)
 	far := distant(t, store.Addr)
 	names, servers := []string{stack.Unguarded, stack.Fiber, stack.FiberPipelined, stack.GraphQL}, map[string]server{}
 	for _, name := range names {
@@ -151,7 +152,7 @@ func TestDistantStore(t *testing.T) {
 }
 
 func TestCallsWithoutAKey(t *testing.T) {
-	program, store := buildServer(t), unsaved(t)
+	program, store := buildServer(t), testserver.Redis(t)
 	admin := store.Client()
 	// instructions returns what one call costs: the difference between a long run and a short one.
 	instructions := func(name, field string) float64 {

@@ -12,6 +12,11 @@ import (
 type Mutation struct {
 }
 
+type Note struct {
+	ID   string `json:"id"`
+	Text string `json:"text"`
+}
+
 type Order struct {
 	ID        string   `json:"id"`
 	Status    string   `json:"status"`

@@ -26,8 +26,15 @@ func Variables(lines int) string {
 	return string(text)
 }
 
+// Light stands in for a number of lines, and asks for a note in place of an order. Its response is about 500 bytes
+// too, but has only two fields, so gqlgen does little work and a guard's share of the time is larger.
+const Light = -1
+
 // Request returns the JSON body that sends an order to field. With three lines it is about 600 bytes, and its response 500.
 func Request(field string, lines int) string {
+	if lines == Light {
+		return fmt.Sprintf(`{"query":"mutation($item:String!){%s(item:$item){id text}}","variables":{"item":"SKU-83d1c07a"}}`, strings.Replace(field, "order", "note", 1))
+	}
 	kind := "mutation"
 	if strings.HasSuffix(field, "Quoted") {
 		kind = "query"

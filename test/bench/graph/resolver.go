@@ -1,4 +1,4 @@
-// Package graph is the gqlgen server that every stack in the benchmark serves. It has no database.
+// Package graph is the gqlgen server that every stack in the benchmark serves.
 package graph
 
 //go:generate go tool gqlgen generate
@@ -6,6 +6,7 @@ package graph
 import (
 	"context"
 	"io"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -33,6 +34,8 @@ type Address struct {
 type Resolver struct {
 	Runs  atomic.Int64
 	Pause func()
+	// Save, if it is set, writes a note's row and returns its id.
+	Save func(ctx context.Context, item string) (string, error)
 }
 
 // Query implements ResolverRoot.
@@ -67,6 +70,23 @@ func (r resolvers) OrderUpsert(ctx context.Context, in OrderInput) (*Order, erro
 
 func (r resolvers) OrderQuoted(ctx context.Context, in OrderInput) (*Order, error) {
 	return r.OrderSubmit(ctx, in)
+}
+
+var noteText = strings.Repeat("Leave it with the neighbour. ", 15)
+
+func (r resolvers) NoteSubmit(ctx context.Context, item string) (note *Note, err error) {
+	r.Runs.Add(1)
+	note = &Note{Text: noteText}
+	if r.Save == nil {
+		note.ID = uuid.NewString()
+	} else {
+		note.ID, err = r.Save(ctx, item)
+	}
+	return note, err
+}
+
+func (r resolvers) NoteCreate(ctx context.Context, item string) (*Note, error) {
+	return r.NoteSubmit(ctx, item)
 }
 
 func (r resolvers) LabelSubmit(_ context.Context, file graphql.Upload) (int, error) {

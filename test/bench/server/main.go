@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"database/sql"
 	"flag"
 	"fmt"
 	"io"
@@ -15,9 +16,13 @@ import (
 	"syscall"
 
 	"github.com/gofiber/fiber/v3"
+	_ "github.com/jackc/pgx/v5/stdlib"
 	"github.com/redis/go-redis/v9"
 
+	"github.com/gqlonce/gqlonce/step"
+	"github.com/gqlonce/gqlonce/store"
 	"github.com/gqlonce/gqlonce/store/redisstore"
+	"github.com/gqlonce/gqlonce/store/sqlstore"
 	"github.com/gqlonce/gqlonce/test/bench/graph"
 	"github.com/gqlonce/gqlonce/test/bench/stack"
 )
@@ -25,6 +30,7 @@ import (
 var (
 	name      = flag.String("stack", stack.Unguarded, "the stack to serve")
 	redisAddr = flag.String("redis", "", "the address of Redis")
+	database  = flag.String("postgres", "", "the URL of a database in which each note commits a row")
 	addr      = flag.String("addr", "", "where to serve the stack")
 	adminAddr = flag.String("admin", "", "where to serve /counters and /debug/pprof")
 	field     = flag.String("field", "", "instead of serving, call this field in process, without a key")
@@ -45,7 +51,7 @@ func main() {
 
 func run() error {
 	client, resolver := redis.NewClient(&redis.Options{Addr: *redisAddr}), &graph.Resolver{}
-	records, err := redisstore.New(context.Background(), client, redisstore.AllowDataLoss())
+	records, err := openStore(client, resolver)
 	if err != nil {
 		return err
 	}
@@ -79,6 +85,34 @@ func run() error {
 		handler = stack.TextbookGuard(client, handler)
 	}
 	return http.ListenAndServe(*addr, handler)
+}
+
+// openStore also gives the resolver its way to save a row, if there is a database.
+func openStore(client *redis.Client, resolver *graph.Resolver) (store.Store, error) {
+	ctx := context.Background()
+	if *database == "" {
+		return redisstore.New(ctx, client)
+	}
+	db, err := sql.Open("pgx", *database)
+	if err != nil {
+		return nil, err
+	}
+	db.SetMaxOpenConns(stack.PoolSize)
+	db.SetMaxIdleConns(stack.PoolSize)
+	var journal *step.Journal
+	if *name == stack.GraphQL || *name == stack.OnPostgreSQL {
+		journal, err = step.New(ctx, db, step.PostgreSQL)
+	}
+	if resolver.Save = stack.SaveInStep(db, journal); *name == stack.DBOS {
+		resolver.Save, err = stack.SaveInDBOS(*database)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case *name == stack.OnPostgreSQL:
+		return sqlstore.New(ctx, db, sqlstore.PostgreSQL)
+	}
+	return redisstore.New(ctx, client)
 }
 
 func callInProcess(handler http.Handler, resolver *graph.Resolver) error {

@@ -26,13 +26,16 @@ const (
 	Textbook       = "SET NX guard"
 	GraphQL        = "gqlonce GraphQL"
 	HTTP           = "gqlonce HTTP"
+	// These commit a row in each call. The others do too, if they are given a database.
+	DBOS         = "DBOS Transact"
+	OnPostgreSQL = "gqlonce GraphQL, records in PostgreSQL"
 	// Constant is the most that any replay through net/http can reach.
 	Constant = "Fixed bytes from net/http"
 )
 
 // Field returns the mutation that a stack is sent. Only one stack pays for the directive.
 func Field(stack string) string {
-	if stack == GraphQL {
+	if stack == GraphQL || stack == OnPostgreSQL {
 		return "orderCreate"
 	}
 	return "orderSubmit"
@@ -43,11 +46,11 @@ func Guard(records store.Store) (*guard.Guard, error) {
 	return guard.New(guard.Config{Store: records, Scope: func(context.Context) string { return "workspace-4f1c9a7e" }})
 }
 
-// Handler returns the stack Unguarded, GraphQL, HTTP or Constant.
+// Handler returns a stack of ours, or else the plain gqlgen server.
 func Handler(stack string, resolver *graph.Resolver, g *guard.Guard) (http.Handler, error) {
 	schema := graph.NewExecutableSchema(graph.Config{Resolvers: resolver})
 	switch stack {
-	case GraphQL:
+	case GraphQL, OnPostgreSQL:
 		guarded, err := middleware.GraphQL(schema, g)
 		if err != nil {
 			return nil, err
