@@ -232,7 +232,7 @@ directive @naturallyIdempotent(
 enum IdempotencyRecovery {
   "It never runs again: it gets the first failure, or IDEMPOTENCY_OUTCOME_UNKNOWN."
   HOLD
-  "It runs again. Only for work whose every effect carries a downstream key."
+  "It runs again. Only for work whose every effect is a step or carries a downstream key."
   RERUN
 }
 `, BuiltIn: false},

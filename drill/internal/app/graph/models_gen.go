@@ -21,7 +21,7 @@ type IdempotencyRecovery string
 const (
 	// It never runs again: it gets the first failure, or IDEMPOTENCY_OUTCOME_UNKNOWN.
 	IdempotencyRecoveryHold IdempotencyRecovery = "HOLD"
-	// It runs again. Only for work whose every effect carries a downstream key.
+	// It runs again. Only for work whose every effect is a step or carries a downstream key.
 	IdempotencyRecoveryRerun IdempotencyRecovery = "RERUN"
 )
 
