@@ -38,7 +38,9 @@ func (c *clients) place(on *server, route int, phase app.Phase, release <-chan s
 	}))
 	calls.Go(func() {
 		defer gate.Close()
-		c.send(on, req, app.Script{Ending: app.Answered, SlowIn: phase, Gate: gate.URL})
+		for again := true; again; {
+			again = c.send(on, req, app.Script{Ending: app.Answered, SlowIn: phase, Gate: gate.URL}).replaced
+		}
 		close(returned)
 		c.insist(req, quickScript)
 	})

@@ -150,15 +150,27 @@ func (h *history) refusalRan() bool {
 	return slices.ContainsFunc(h.runs, func(a *attempt) bool { return a.reply.code != "" })
 }
 
-func toldUnknown(a *attempt) bool { return a.reply.code == guard.CodeOutcomeUnknown }
+func toldUnknown(a *attempt) bool {
+	return a.reply.code == guard.CodeOutcomeUnknown && !a.reply.replaced
+}
 
-// unexplainedUnknown wants, for each OUTCOME_UNKNOWN, an owner that was cut off and whose lease had time to lapse.
+// unexplainedUnknown wants, for each OUTCOME_UNKNOWN, a loss, or an owner that was cut off and whose lease had time to lapse.
 func (h *history) unexplainedUnknown() bool {
 	const redisRounding = 2 * time.Millisecond
 	return slices.ContainsFunc(h.attempts, func(told *attempt) bool {
-		return toldUnknown(told) && (h.rerun() || !slices.ContainsFunc(h.owners(told), func(owner *attempt) bool {
+		switch {
+		case !toldUnknown(told):
+			return false
+		case h.rerun():
+			return true
+		case h.metLoss(told):
+			return false
+		case told.reply.forDate(): // Only a reply that was held up leaves a client unable to prove that its key is new.
+			return !h.all.cutOff(told, told.returned)
+		}
+		return !slices.ContainsFunc(h.owners(told), func(owner *attempt) bool {
 			return told.returned.Sub(owner.received) >= app.Lease-redisRounding && h.all.cutOff(owner, told.returned)
-		}))
+		})
 	})
 }
 
@@ -170,7 +182,7 @@ func (h *history) owners(told *attempt) []*attempt {
 		switch {
 		case a.starts > 0 && a.ending != app.NoEffect && a.started.Before(told.sent):
 			known = append(known, a)
-		case a.starts > 0, a.reply == reply{}, a.reply.code == guard.CodeUnavailable:
+		case a.starts > 0, a.reply == reply{}, a.reply.code == guard.CodeUnavailable, a.reply.forDate():
 			possible = append(possible, a)
 		}
 	}

@@ -20,6 +20,7 @@ type clients struct {
 	config  Config
 	servers []*server
 	http    *http.Client
+	keys    *keyring
 	issued  atomic.Int64 // requests of the random load
 	baited  atomic.Int64 // requests sent to meet a fault
 
@@ -34,6 +35,7 @@ func newClients(t *testing.T, config Config, servers []*server) *clients {
 	return &clients{
 		t: t, config: config, servers: servers, gaveUp: map[request]bool{},
 		http: &http.Client{Transport: transport, Timeout: patience},
+		keys: &keyring{config: config, held: map[request]*datedKey{}},
 	}
 }
 
@@ -102,12 +104,16 @@ func between(dice *rand.Rand, least, most time.Duration) time.Duration {
 	return least + time.Duration(dice.Int64N(int64(most-least)))
 }
 
-// retryAll sends every request once more.
-func (c *clients) retryAll() {
+// retryLast sends the requests of the last n attempts once more.
+func (c *clients) retryLast(n int) {
+	c.mu.Lock()
+	attempts := slices.Clone(c.attempts[max(len(c.attempts)-n, 0):])
+	c.mu.Unlock()
+
 	var calls errgroup.Group
 	calls.SetLimit(64)
 	seen := map[request]bool{}
-	for _, a := range slices.Clone(c.attempts) {
+	for _, a := range attempts {
 		if !seen[a.request] {
 			seen[a.request] = true
 			calls.Go(func() error { c.insist(a.request, quickScript); return nil })
@@ -116,7 +122,7 @@ func (c *clients) retryAll() {
 	_ = calls.Wait()
 }
 
-// insist retries with the same key until the reply is final. Each retry goes to another server.
+// insist retries until the reply is final. Each retry goes to another server.
 func (c *clients) insist(req request, script func() app.Script) {
 	var last *server
 	limit := time.Now().Add(patience)
@@ -145,7 +151,7 @@ func (c *clients) balance(avoid *server) *server {
 }
 
 func (c *clients) send(to *server, req request, script app.Script) reply {
-	a := &attempt{request: req, server: to.config.Server, sent: time.Now()}
+	a := &attempt{request: req, server: to.config.Server, idempotencyKey: c.keys.key(req), sent: time.Now()}
 	c.mu.Lock()
 	a.id = len(c.attempts)
 	c.attempts = append(c.attempts, a)
@@ -153,7 +159,8 @@ func (c *clients) send(to *server, req request, script app.Script) reply {
 
 	to.busy.Add(1)
 	defer to.busy.Add(-1)
-	a.reply = post(to.callContext(), c.http, to.config.Addr, req, a.sign(script))
+	a.reply = post(to.callContext(), c.http, to.config.Addr, req, a.idempotencyKey, a.sign(script))
+	a.reply.replaced = c.keys.replace(a)
 	a.returned = time.Now()
 	return a.reply
 }

@@ -4,6 +4,7 @@ package drill
 
 import (
 	"context"
+	"math"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -60,7 +61,7 @@ func Run(t *testing.T, config Config) *Report {
 	rolling := time.Now()
 	r.clients.loadDuring(r.rollingRestart)
 	// The new processes have no answers in memory, so this finds what Redis has lost.
-	r.clients.retryAll()
+	r.clients.retryLast(math.MaxInt)
 	for _, s := range r.servers {
 		s.terminate()
 	}
@@ -81,7 +82,9 @@ func (r *run) startServers(notes string) {
 	setup := r.Setup
 	config := app.Config{
 		Ledger: notes, Plain: setup.plain, Steps: setup.steps,
-		WithoutReplicaWait: setup.withoutReplicaWait, AllowDataLoss: !setup.Safe,
+		WithoutReplicaWait: setup.withoutReplicaWait, AllowDataLoss: setup.allowsDataLoss(),
+		// A false loss would otherwise refuse every new key, and the run would stall where it should count.
+		AcceptLosses: setup.Safe && !setup.dated(),
 	}
 	if setup.orders {
 		r.database, config.Carrier = startDatabase(r.t), startCarrier(r.t, notes)

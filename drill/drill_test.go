@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	setups = flag.String("setup", "strict,steps", "the set-ups to run, with commas between")
+	setups = flag.String("setup", "strict,steps,losses", "the set-ups to run, with commas between")
 	seed   = flag.Uint64("seed", 1, "fixes the faults and the work")
 	keys   = flag.Int("keys", 1000, "the least number of keys")
 	faults = flag.Int("faults", 0, "the number of faults; the default is just enough to have every kind")
@@ -68,24 +68,32 @@ func assertExercised(t *testing.T, report *Report) {
 		}
 	}
 	assert.Positive(t, report.Replays)
-	assert.Positive(t, report.Reruns)
 	assert.Positive(t, report.Refusals[guard.CodeInProgress])
 	assert.Positive(t, report.Refusals[guard.CodeUnavailable])
+	if !report.Config.Setup.losses {
+		assert.Positive(t, report.Reruns)
+	}
 	switch setup, orders := report.Config.Setup, report.Orders; {
+	case setup.dated():
+		assert.Positive(t, report.Losses.Rekeyed)
+		assert.Positive(t, report.Losses.Stopped)
+		if setup.Safe {
+			assert.Positive(t, report.Losses.StoppedFast)
+		}
 	case setup.orders:
 		assert.Equal(t, report.Keys, orders.Records)
 		assert.Positive(t, orders.LostCommits)
 		assert.Positive(t, orders.Overtaken)
 		assert.Positive(t, orders.Orphans)
 		assert.Positive(t, orders.Unbooked)
-	case !setup.plain:
+	case !setup.plain && !setup.losses:
 		assert.Positive(t, report.UnknownKeys)
 	}
 }
 
 func TestSetUpsThatLoseKeysStartOnlyByTheOverride(t *testing.T) {
 	for _, setup := range Setups {
-		if setup.plain || setup.orders { // One has no store, and the others have the strict one.
+		if setup.plain || setup.orders || setup.losses { // One has no store, and the others sync every write.
 			continue
 		}
 		t.Run(setup.Name, func(t *testing.T) {
@@ -103,22 +111,39 @@ func TestSetUpsThatLoseKeysStartOnlyByTheOverride(t *testing.T) {
 
 func TestPlainGuardIsCaughtRunningWorkTwice(t *testing.T) {
 	t.Parallel()
-	assert.Positive(t, runOneKill(t, "plain").Violations[StartedTwice])
+	assert.Positive(t, runOne(t, configure(t, "plain"), kill).Violations[StartedTwice])
 }
 
 func TestOrdersWithoutStepsAreCaughtRepeatingEffects(t *testing.T) {
 	t.Parallel()
-	report := runOneKill(t, "no-steps")
+	report := runOne(t, configure(t, "no-steps"), kill)
 	assert.Positive(t, report.Violations[RowTwice])
 	assert.Positive(t, report.Violations[ParcelTwice])
 	assert.Positive(t, report.Violations[WrongAnswer])
 	assert.Zero(t, report.Violations[EffectTwice], "a downstream key needs no step")
 }
 
-func runOneKill(t *testing.T, setup string) *Report {
-	config := configure(t, setup)
+func TestUndatedKeysAreCaughtRunningAgainAfterALoss(t *testing.T) {
+	t.Parallel()
+	assert.Positive(t, runOne(t, configure(t, "losses-undated"), flush).Violations[StartedTwice])
+}
+
+func TestClocksFasterThanTheMarginAreCaughtRunningAgainAfterALoss(t *testing.T) {
+	t.Parallel()
+	assert.Positive(t, runOne(t, configure(t, "losses-fast-clocks"), flush).Violations[StartedTwice])
+}
+
+func TestStrictSetUpIsCaughtReportingALossThatItWasNotDealt(t *testing.T) {
+	t.Parallel()
+	config, secret := configure(t, "strict"), *flush
+	secret.loses, config.Setup.faults = false, []*faultKind{&secret}
+	assert.Positive(t, runOne(t, config, &secret).Violations[FalseLoss])
+}
+
+// runOne makes a single fault.
+func runOne(t *testing.T, config Config, kind *faultKind) *Report {
 	config.Seed, config.Keys, config.Faults = 1, 100, 1
-	for deal(config)[0].kind != kill {
+	for deal(config)[0].kind != kind {
 		config.Seed++
 	}
 	return Run(t, config)

@@ -20,6 +20,8 @@ type evidence struct {
 	faults   []fault
 	rolling  time.Time              // when the rolling restart began
 	states   map[string]guard.State // what the store held at the end, by record id, if the set-up has orders
+	// noticed is when a server found a loss itself, and alerted when one reported any loss.
+	noticed, alerted []time.Time
 }
 
 // attempt is one HTTP call. A time is zero if its step never came.
@@ -27,6 +29,7 @@ type attempt struct {
 	// What the client knows.
 	request
 	id, server     int
+	idempotencyKey string
 	sent, returned time.Time
 	reply          reply
 
@@ -97,9 +100,16 @@ func (tl *timeline) add(f fault) {
 }
 
 func (e *evidence) add(n ledger.Note) {
-	if n.Kind == ledger.Paused {
+	switch n.Kind {
+	case ledger.Paused:
 		length, _ := time.ParseDuration(n.Detail)
 		e.faults = append(e.faults, pause(n.Server, n.At, length))
+		return
+	case ledger.LossNoticed:
+		e.noticed = append(e.noticed, n.At)
+		return
+	case ledger.LossAlerted:
+		e.alerted = append(e.alerted, n.At)
 		return
 	}
 	a := e.attempts[n.Attempt]
@@ -165,14 +175,19 @@ func (e *evidence) story(attempts []*attempt) string {
 	}
 	fmt.Fprintf(&b, "scope %s, key %d\n", attempts[0].scope, attempts[0].key)
 	for _, a := range attempts {
-		fmt.Fprintf(&b, "  attempt %d, server %d: sent %s, received %s, started %s, finished %s, last note %s, returned %s with %q\n",
-			a.id, a.server, at(a.sent), at(a.received), at(a.started), at(a.finished), at(a.lastNote), at(a.returned),
+		fmt.Fprintf(&b, "  attempt %d, %s, server %d: sent %s, received %s, started %s, finished %s, last note %s, returned %s with %q\n",
+			a.id, a.idempotencyKey, a.server, at(a.sent), at(a.received), at(a.started), at(a.finished), at(a.lastNote), at(a.returned),
 			string(a.reply.code)+a.reply.text)
 		if len(a.rows)+len(a.parcels) > 0 {
 			fmt.Fprintf(&b, "    rows %v, parcels %v\n", a.rows, a.parcels)
 		}
 		for _, f := range e.faultsOn(a) {
 			fmt.Fprintf(&b, "    %s, %s to %s\n", f.kind.name, at(f.from), at(f.to))
+		}
+	}
+	for _, run := range attempts {
+		if run.starts > 0 {
+			fmt.Fprintf(&b, "  around the start of attempt %d, at %s", run.id, e.moment(run.started))
 		}
 	}
 	return b.String()

@@ -25,6 +25,10 @@ type faultKind struct {
 	on   target
 	// share is its number of cards in the deck that faults are dealt from.
 	share int
+	// loses says that Redis forgets writes that it had confirmed.
+	loses bool
+	// prepare, if it is set, runs before the bait is placed.
+	prepare func(*redisGroup)
 	// strike does the harm, for about d where it has a length, and returns when it is over.
 	strike func(r *run, s *server, d time.Duration)
 	// kills says that the server's work ends at once, and stops that its process is frozen.
@@ -46,8 +50,10 @@ var (
 		strike: func(_ *run, s *server, _ time.Duration) { s.terminate() }}
 	hangUp = &faultKind{name: "Clients hang up", share: 1,
 		strike: func(_ *run, s *server, _ time.Duration) { s.hangUp() }}
-	failOver = &faultKind{name: "Redis failed over", cuts: true, on: theRedis, share: 1,
+	failOver = &faultKind{name: "Redis failed over", cuts: true, on: theRedis, share: 1, prepare: (*redisGroup).awaitConfirming,
 		strike: func(r *run, _ *server, _ time.Duration) { r.redis.failOver() }}
+	flush = &faultKind{name: "Redis flushed", cuts: true, loses: true, on: theRedis, share: 1,
+		strike: func(r *run, _ *server, _ time.Duration) { r.redis.command(r.redis.primary, "flushall") }}
 
 	// paused is not dealt: it is the machine's own slowness, as app.WatchPauses measured it.
 	paused = &faultKind{name: "Unplanned pause", cuts: true}
@@ -73,6 +79,18 @@ var commonFaults = []*faultKind{
 		strike: func(r *run, _ *server, _ time.Duration) { r.redis.command(r.redis.primary, "script", "flush") }},
 }
 
+// lossFaults make Redis forget. Each loses the claims of its bait at least.
+var lossFaults = []*faultKind{
+	flush,
+	{name: "Redis restarted empty", cuts: true, loses: true, on: theRedis, share: 1,
+		strike: func(r *run, _ *server, d time.Duration) { r.redis.restartAfter(r.redis.wipe, d) }},
+	// The snapshot is from before the previous loss, so it lacks the record of that loss too.
+	{name: "Redis restored from an old snapshot", cuts: true, loses: true, on: theRedis, share: 1,
+		strike: func(r *run, _ *server, d time.Duration) { r.redis.restartAfter(r.redis.restoreOlderSnapshot, d) }},
+	{name: "Redis restarted without its last writes", cuts: true, loses: true, on: theRedis, share: 1, prepare: (*redisGroup).markTail,
+		strike: func(r *run, _ *server, d time.Duration) { r.redis.restartAfter(r.redis.cutTail, d) }},
+}
+
 // orderFaults are those that only steps can survive.
 var orderFaults = []*faultKind{
 	// The dead server's booking arrives after the lease and before its deadline, so a rerun's first search misses it.
@@ -81,8 +99,7 @@ var orderFaults = []*faultKind{
 	// The stalled server's booking arrives after its deadline, so a rerun has to book in its place.
 	{name: "SIGSTOP until a rerun waits for its transaction", cuts: true, share: 1, stops: true, hold: app.Lease * 2,
 		strike: func(r *run, s *server, _ time.Duration) { s.stopDuring(func() { r.database.awaitBlockedBy(s) }) }},
-	{name: "Redis flushed", cuts: true, on: theRedis, share: 1,
-		strike: func(r *run, _ *server, _ time.Duration) { r.redis.command(r.redis.primary, "flushall") }},
+	flush,
 	{name: "PostgreSQL killed and restarted", on: theDatabase, share: 1,
 		strike: func(r *run, _ *server, d time.Duration) { r.database.restart(d) }},
 	// The zero byte ends a statement on the wire, so a setting such as synchronous_commit does not match.

@@ -3,8 +3,6 @@ package drill
 import (
 	"context"
 	"net"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -28,6 +26,7 @@ const (
 type redisNode struct {
 	*testserver.RedisServer
 	admin *redis.Client
+	dir   string
 }
 
 // redisGroup is a primary, and perhaps a replica, behind addresses that follow a failover as a managed service's do.
@@ -39,6 +38,12 @@ type redisGroup struct {
 	links            []*link
 	replication      *link
 	inStepSince      time.Time
+
+	snapshot, olderSnapshot []byte
+	tail                    struct {
+		file string
+		from int64
+	}
 }
 
 func startRedis(t *testing.T, setup Setup) *redisGroup {
@@ -46,17 +51,22 @@ func startRedis(t *testing.T, setup Setup) *redisGroup {
 	if setup.fsync != "" {
 		args = append(args, "--appendonly", "yes", "--appendfsync", setup.fsync)
 	}
-	if setup.powerCut { // There must be one file to cut.
+	if setup.powerCut || setup.losses { // There must be one file to cut.
 		args = append(args, "--auto-aof-rewrite-percentage", "0")
 	}
 	start := func() *redisNode {
-		s := testserver.StockRedis(t, args...)
-		return &redisNode{s, s.Client()}
+		dir := t.TempDir()
+		s := testserver.StockRedis(t, append(args, "--dir", dir)...)
+		return &redisNode{s, s.Client(), dir}
 	}
 	g := &redisGroup{t: t, setup: setup, primary: start()}
 	if setup.replica {
 		g.replica, g.replication = start(), g.newLink()
 		g.attachReplica()
+	}
+	if setup.losses {
+		g.age(slowestClock / 2)
+		g.takeSnapshot()
 	}
 	return g
 }
@@ -115,26 +125,23 @@ func (g *redisGroup) watch(ctx context.Context, through *link, tl *timeline) {
 
 // restart kills the primary, and starts it again from whatever it kept.
 func (g *redisGroup) restart(down time.Duration) {
+	damage := func() {}
 	if g.setup.powerCut {
-		g.cutPower()
+		g.markTail()
+		time.Sleep(lostTail)
+		damage = g.cutTail
 	}
+	g.restartAfter(damage, down)
+}
+
+// restartAfter lets damage change the primary's files while it is down.
+func (g *redisGroup) restartAfter(damage func(), down time.Duration) {
 	g.primary.Kill()
+	damage()
 	time.Sleep(down)
 	g.primary.Restart()
 	g.awaitReplica()
 	g.inStepSince = time.Now()
-}
-
-// cutPower imitates the loss of the kernel's unflushed pages, which a kill alone leaves intact.
-func (g *redisGroup) cutPower() {
-	dir := g.primary.admin.ConfigGet(g.t.Context(), "dir").Val()["dir"]
-	files, _ := filepath.Glob(filepath.Join(dir, "appendonlydir", "*.incr.aof"))
-	require.Len(g.t, files, 1)
-	flushed, err := os.Stat(files[0])
-	require.NoError(g.t, err)
-	time.Sleep(lostTail)
-	g.primary.Kill()
-	require.NoError(g.t, os.Truncate(files[0], flushed.Size()))
 }
 
 // awaitConfirming returns once the replica has been confirming writes, which makes it fit to promote.
@@ -167,7 +174,7 @@ func (g *redisGroup) fillFor(d time.Duration) {
 // listStates returns the state of every record by its id, as an operator would list them.
 func (g *redisGroup) listStates() map[string]guard.State {
 	ctx := g.t.Context()
-	store, err := app.OpenStore(ctx, app.Config{AllowDataLoss: !g.setup.Safe}, g.primary.admin)
+	store, err := app.OpenStore(ctx, app.Config{AllowDataLoss: g.setup.allowsDataLoss()}, g.primary.admin)
 	require.NoError(g.t, err)
 	operator, err := guard.New(guard.Config{Store: store, Scope: func(context.Context) string { return "" }})
 	require.NoError(g.t, err)

@@ -21,8 +21,9 @@ type Report struct {
 	// UnknownKeys were told OUTCOME_UNKNOWN at least once. Reruns counts RERUN keys that sent their effect again.
 	UnknownKeys, Reruns int
 	Orders              OrderCounts
+	Losses              LossCounts
 
-	// Violations counts keys, and Stories tells of the first few of each kind.
+	// Violations counts keys, or reports and losses, and Stories tells of the first few of each kind.
 	Violations map[Violation]int
 	Stories    []string
 	// Hits is by the name of the fault.
@@ -94,6 +95,12 @@ func newReport(config Config, e *evidence, took time.Duration) *Report {
 	for _, h := range e.histories() {
 		r.countKey(h)
 	}
+	r.Losses.Losses = len(e.losses())
+	for _, check := range config.Setup.storeChecks() {
+		for _, moment := range check.find(e) {
+			r.countViolation(check.violation, func() string { return moment })
+		}
+	}
 	return r
 }
 
@@ -132,21 +139,25 @@ func (r *Report) countAttempt(e *evidence, a *attempt) {
 }
 
 func (r *Report) countKey(h *history) {
-	const storiesOfEach = 3
 	r.Keys++
 	if slices.ContainsFunc(h.attempts, toldUnknown) {
 		r.UnknownKeys++
 	}
 	r.Orders.add(h)
+	r.Losses.add(r.Config, h)
 	if h.rerun() && len(h.effects().charges) > 1 {
 		r.Reruns++
 	}
 	for _, check := range r.Config.Setup.checks() {
-		if !check.broken(h) {
-			continue
+		if check.broken(h) {
+			r.countViolation(check.violation, func() string { return h.all.story(h.attempts) })
 		}
-		if r.Violations[check.violation]++; r.Violations[check.violation] <= storiesOfEach {
-			r.Stories = append(r.Stories, fmt.Sprintf("%s: %s", check.violation, h.all.story(h.attempts)))
-		}
+	}
+}
+
+func (r *Report) countViolation(v Violation, story func() string) {
+	const storiesOfEach = 3
+	if r.Violations[v]++; r.Violations[v] <= storiesOfEach {
+		r.Stories = append(r.Stories, fmt.Sprintf("%s: %s", v, story()))
 	}
 }

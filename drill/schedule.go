@@ -10,6 +10,13 @@ import (
 	"github.com/gqlonce/gqlonce/drill/internal/app"
 )
 
+const (
+	// retriedAtLoss is how many of the last attempts are repeated as soon as Redis is back, to race the noticing of the loss.
+	retriedAtLoss = 500
+	// witnessTime is as long as the store gives its instances to look.
+	witnessTime = 1500 * time.Millisecond
+)
+
 // plan is one fault to make.
 type plan struct {
 	kind   *faultKind
@@ -55,8 +62,12 @@ func (r *run) mixFaults() {
 	defer calls.Wait()
 	defer faults.Wait()
 	awaitKeys := func(n int) { await(r.t, "more keys", func() bool { return r.clients.issued.Load() >= int64(n) }) }
+	lead := 0
+	if r.Setup.losses { // Only before the first loss do keys run with the date that a client's own clock gave them.
+		lead = r.Keys / 10
+	}
 	for i, p := range deal(r.Config) {
-		awaitKeys(i * r.Keys / r.Faults)
+		awaitKeys(lead + i*(r.Keys-lead)/r.Faults)
 		// A fault on a shared part takes its bait's server too, until it has begun.
 		server := &servers[p.server]
 		begun, over := func() {}, server.Unlock
@@ -85,16 +96,23 @@ func (r *run) rollingRestart() {
 	}
 }
 
-// inflict makes one fault. It calls begun when it lets the bait go, or fails before that.
+// inflict makes one fault. It calls begun once the bait's server is free for another, or if it fails before that.
 func (r *run) inflict(p plan, calls *sync.WaitGroup, begun func()) {
 	s, release := r.servers[p.server], make(chan struct{})
+	// A loss is noticed only by a server that knew of the lost writes, so the bait's is spared until it has had time to look.
+	witnessed := r.Setup.losses && p.kind.loses
+	if witnessed {
+		defer begun()
+		begun = func() {}
+		r.redis.takeSnapshot()
+	}
 	letGo := sync.OnceFunc(func() {
 		close(release)
 		begun()
 	})
 	defer letGo()
-	if p.kind == failOver {
-		r.redis.awaitConfirming()
+	if p.kind.prepare != nil {
+		p.kind.prepare(r.redis)
 	}
 	r.clients.bait(s, release, calls)
 
@@ -111,6 +129,10 @@ func (r *run) inflict(p plan, calls *sync.WaitGroup, begun func()) {
 	r.timeline.add(f)
 	if p.kind.restarts {
 		s.start()
+	}
+	if witnessed {
+		calls.Go(func() { r.clients.retryLast(retriedAtLoss) })
+		time.Sleep(witnessTime)
 	}
 	<-held
 }

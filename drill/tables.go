@@ -10,12 +10,15 @@ import (
 
 // Tables returns the reports as the Markdown tables of docs/drill.md.
 func Tables(reports []*Report) string {
-	var violations, traffic, orders, hits tables
+	var violations, traffic, orders, losses, hits tables
 	for _, r := range reports {
 		setup := r.Config.Setup
 		name := "`" + setup.Name + "`"
 		cells := []cell{{"Keys", r.Keys}, {"Faults", r.Faults}}
 		for _, check := range setup.checks() {
+			cells = append(cells, cell{string(check.violation), r.Violations[check.violation]})
+		}
+		for _, check := range setup.storeChecks() {
 			cells = append(cells, cell{string(check.violation), r.Violations[check.violation]})
 		}
 		violations.row("Set-up", name, cells)
@@ -31,6 +34,12 @@ func Tables(reports []*Report) string {
 				{"Booked, but killed", o.Orphans}, {"Began to book, but did not", o.Unbooked},
 			})
 		}
+		if l := r.Losses; setup.losses {
+			losses.row("Set-up", name, []cell{
+				{"Losses", l.Losses}, {"Ran", l.Ran}, {"Ran under a new key", l.Rekeyed}, {"Ran, then refused by date", l.Stopped},
+				{"Of those, dated by the fastest clock", l.StoppedFast}, {"Never ran, but told `OUTCOME_UNKNOWN`", l.Stranded},
+			})
+		}
 		for _, kind := range append(setup.kinds(), paused) {
 			if h := r.Hits[kind.name]; h != nil && setup.Safe {
 				cells := []cell{{"Times", h.Faults}, {"Outside the work", h.Outside}}
@@ -41,7 +50,7 @@ func Tables(reports []*Report) string {
 			}
 		}
 	}
-	return violations.String() + traffic.String() + orders.String() + hits.String()
+	return violations.String() + traffic.String() + orders.String() + losses.String() + hits.String()
 }
 
 type cell struct {

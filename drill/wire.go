@@ -7,12 +7,13 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/gqlonce/gqlonce/drill/internal/app"
 	"github.com/gqlonce/gqlonce/guard"
 )
 
-// request is what a client wants done once. Every scope uses the same keys with the same input,
+// request is what a client wants done once. Unless keys are dated, every scope uses the same keys with the same input,
 // so a guard that confused two scopes would replay rather than refuse.
 type request struct {
 	scope string
@@ -32,7 +33,13 @@ func (r request) graphQL() bool { return r.key%routes < 2 }
 type reply struct {
 	code guard.Code // of a refusal
 	text string     // otherwise the work's answer or error, or a response that is none of these
+	// The times come with the refusal of a key for its date.
+	serverTime, remembersFrom time.Time
+	// replaced says that the request went on under another key.
+	replaced bool
 }
+
+func (r reply) forDate() bool { return !r.remembersFrom.IsZero() }
 
 func (r reply) ending() app.Ending {
 	word, _, _ := strings.Cut(r.text, " ")
@@ -42,7 +49,7 @@ func (r reply) ending() app.Ending {
 // ends reports whether a client would stop retrying.
 func (r reply) ends(req request) bool {
 	switch {
-	case r == reply{}, r.code == guard.CodeUnavailable, r.code == guard.CodeInProgress, r.ending() == app.NoEffect:
+	case r == reply{}, r.replaced, r.code == guard.CodeUnavailable, r.code == guard.CodeInProgress, r.ending() == app.NoEffect:
 		return false
 	default:
 		return r.ending() != app.Failed || !req.rerun()
@@ -50,12 +57,11 @@ func (r reply) ends(req request) bool {
 }
 
 // post makes one attempt.
-func post(ctx context.Context, client *http.Client, addr string, req request, script app.Script) reply {
+func post(ctx context.Context, client *http.Client, addr string, req request, key string, script app.Script) reply {
 	operation := "hold"
 	if req.rerun() {
 		operation = "rerun"
 	}
-	key := req.name()
 	path, body := operation, fmt.Sprintf(`{"amount":%d}`, req.key)
 	if req.graphQL() {
 		path, body = "query", fmt.Sprintf(
@@ -90,11 +96,18 @@ var birdCodes = map[guard.Code]guard.Code{"E01004": guard.CodeInProgress, "E0103
 
 func parseReply(status int, raw []byte) reply {
 	var body struct {
-		Data   struct{ Text string }
-		Error  struct{ Code guard.Code }
+		Data  struct{ Text string }
+		Error struct {
+			Code          guard.Code
+			ServerTime    time.Time `json:"server_time"`
+			RemembersFrom time.Time `json:"remembers_from"`
+		}
 		Errors []struct {
 			Message    string
-			Extensions struct{ Code guard.Code }
+			Extensions struct {
+				Code                      guard.Code
+				ServerTime, RemembersFrom time.Time
+			}
 		}
 	}
 	plain := reply{text: string(raw)}
@@ -104,11 +117,12 @@ func parseReply(status int, raw []byte) reply {
 	case birdCodes[body.Error.Code] != "":
 		return reply{code: birdCodes[body.Error.Code]}
 	case body.Error.Code != "":
-		return reply{code: body.Error.Code}
+		return reply{code: body.Error.Code, serverTime: body.Error.ServerTime, remembersFrom: body.Error.RemembersFrom}
 	case len(body.Errors) == 0 && body.Data.Text != "":
 		return reply{text: body.Data.Text}
 	case len(body.Errors) == 1 && body.Errors[0].Extensions.Code != "":
-		return reply{code: body.Errors[0].Extensions.Code}
+		refusal := body.Errors[0].Extensions
+		return reply{code: refusal.Code, serverTime: refusal.ServerTime, remembersFrom: refusal.RemembersFrom}
 	case len(body.Errors) == 1 && body.Errors[0].Message != "":
 		return reply{text: body.Errors[0].Message}
 	default:

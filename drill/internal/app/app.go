@@ -35,6 +35,8 @@ type Config struct {
 	Plain              bool
 	WithoutReplicaWait bool
 	AllowDataLoss      bool
+	// AcceptLosses lets keys without a date run again as soon as a loss is reported.
+	AcceptLosses bool
 	// Database and Carrier are URLs. If they are set the work is a whole order, and Steps says whether it uses package step.
 	Database, Carrier string
 	Steps             bool
@@ -81,8 +83,7 @@ func Serve(config Config) error {
 }
 
 // OpenStore opens the records as a server does when it starts.
-func OpenStore(ctx context.Context, config Config, client *redis.Client) (*redisstore.Store, error) {
-	var options []redisstore.Option
+func OpenStore(ctx context.Context, config Config, client *redis.Client, options ...redisstore.Option) (*redisstore.Store, error) {
 	if config.WithoutReplicaWait {
 		options = append(options, redisstore.WithoutReplicaWait())
 	}
@@ -93,17 +94,26 @@ func OpenStore(ctx context.Context, config Config, client *redis.Client) (*redis
 }
 
 func newGuard(ctx context.Context, config Config, client *redis.Client, notes *ledger.Writer) (*guard.Guard, error) {
-	records, err := OpenStore(ctx, config, client)
+	records, err := OpenStore(ctx, config, client, redisstore.WithLogger(lossLogger(notes)))
 	if err != nil {
 		return nil, err
 	}
-	return guard.New(guard.Config{
-		Store:    records,
-		Scope:    func(ctx context.Context) string { return scriptOf(ctx).Scope },
-		Lease:    Lease,
-		Logger:   new(zerolog.Nop()),
-		Observer: observeWrites(notes),
+	var g *guard.Guard
+	observeWrite := observeWrites(notes)
+	g, err = guard.New(guard.Config{
+		Store:  records,
+		Scope:  func(ctx context.Context) string { return scriptOf(ctx).Scope },
+		Lease:  Lease,
+		Logger: new(zerolog.Nop()),
+		Observer: func(call context.Context, e guard.Event) {
+			if e.Outcome != guard.OutcomeStoreLost {
+				observeWrite(call, e)
+			} else if notes.Note(ledger.LossAlerted, 0, ""); config.AcceptLosses {
+				go acceptLoss(ctx, g)
+			}
+		},
 	})
+	return g, err
 }
 
 func guardedRoutes(ctx context.Context, config Config, g *guard.Guard, notes *ledger.Writer) (http.Handler, error) {

@@ -32,7 +32,9 @@ const Parcel Kind = "parcel"
 const (
 	WriteDelayed Kind = "delayed" // the attempt's last write goes on in the background
 	WriteEnded   Kind = "written"
-	Paused       Kind = "paused" // the process did not run; the detail is for how long
+	Paused       Kind = "paused"  // the process did not run; the detail is for how long
+	LossNoticed  Kind = "noticed" // the store found that Redis had lost data
+	LossAlerted  Kind = "alerted" // the guard reported a loss, whichever server found it
 )
 
 // Note is one line of the ledger.
