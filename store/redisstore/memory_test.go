@@ -211,3 +211,28 @@ func TestLossBehindAProxyThatShardsKeys(t *testing.T) {
 	require.NoError(t, client.FlushAll(t.Context()).Err())
 	assert.NotZero(t, claimed(t, s, "a").Lost)
 }
+
+func TestNewInstanceWaitsToHearWhetherARestartLostAnything(t *testing.T) {
+	t.Parallel()
+	for _, opened := range []string{"WhileTheServerIsAway", "JustAfterItsReturn"} {
+		t.Run(opened, func(t *testing.T) {
+			t.Parallel()
+			server := testserver.Redis(t)
+			witness := open(t, server.Client())
+			since := claimed(t, witness, "kept").Since
+			restore := backUp(t, server)
+			var newcomer *redisstore.Store
+			if opened == "JustAfterItsReturn" { // A server gives its age in whole seconds.
+				eventually(t, func() bool { return time.Now().Unix() > since.Unix() })
+			}
+			claimed(t, witness, "lost")
+			if server.Kill(); opened == "WhileTheServerIsAway" {
+				newcomer = open(t, connect(t, &redis.Options{Addr: server.Addr, DialerRetries: 1}))
+			}
+			if restore(); newcomer == nil {
+				newcomer = open(t, server.Client())
+			}
+			assert.NotZero(t, claimed(t, newcomer, "lost").Lost)
+		})
+	}
+}

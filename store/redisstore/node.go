@@ -150,18 +150,18 @@ func (n *node) run(ctx context.Context, client redis.Cmdable, forReplica time.Du
 		}
 		// A server whose writes do not count may be the losing side of a failover, so what it shows does not either.
 		if !c.reads() && c.index == 0 && c.cmd.Err() == nil && unconfirmed == nil {
-			n.watch(&before, c.glimpse(), server.runID)
+			n.watch(&before, c.glimpse(), server.process)
 		}
 	}
 }
 
 // watch passes on a glimpse. If there is none, or it is damaged, [Store.Memory] goes and looks.
-func (n *node) watch(before *knowledge, g *glimpse, runID string) {
+func (n *node) watch(before *knowledge, g *glimpse, running process) {
 	if g == nil {
 		n.recollection.update(before.anchor, func(k *knowledge) { k.settled = false })
 		return
 	}
-	g.runID = runID
+	g.process = running
 	_ = n.observe(before, g)
 }
 

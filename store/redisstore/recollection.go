@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gqlonce/gqlonce/store"
@@ -55,8 +56,8 @@ type glimpse struct {
 	facts      []byte
 	counted    bool // count and own were read too
 	count, own int64
-	written    int64  // the count that this script wrote, or zero
-	runID      string // changes with a restart or a failover
+	written    int64 // the count that this script wrote, or zero
+	process    process
 }
 
 // knowledge is what the instance has confirmed of one anchor.
@@ -87,6 +88,8 @@ func (k *knowledge) own() int64 {
 type recollection struct {
 	instance string
 	onWrite  func()
+	// awayAtStart says that the server did not answer when the store was opened.
+	awayAtStart atomic.Bool
 
 	mu    sync.Mutex // guards the fields below
 	facts facts
@@ -151,12 +154,22 @@ func (r *recollection) observe(before *knowledge, g *glimpse) (lost bool, err er
 			r.onWrite()
 		}
 	}
-	if k.runID != "" && g.runID != "" && g.runID != k.runID {
+	if r.followsRestart(&k, g.process) {
 		k.calmAt = now.Add(calmTime)
 	}
-	k.runID = cmp.Or(g.runID, k.runID)
+	k.runID = cmp.Or(g.process.id, k.runID)
 	k.settled = k.found.epoch != "" && k.found == k.found.merged(r.facts)
 	return lost, nil
+}
+
+// followsRestart reports whether the server has just restarted or failed over. An instance that has not met it before
+// cannot compare ids. It goes by whether it had to wait for the server, or the server is new and its records are not.
+func (r *recollection) followsRestart(k *knowledge, p process) bool {
+	if p.id == "" || k.runID != "" {
+		return p.id != "" && p.id != k.runID
+	}
+	young := r.serverTime.Sub(p.began) < calmTime+time.Second
+	return k.found.epoch != "" && (r.awayAtStart.Load() || young && k.found.since < p.began.UnixMilli())
 }
 
 // update changes what is known of an anchor.

@@ -130,6 +130,7 @@ func (s *Store) check(ctx context.Context) error {
 		_, err = s.Recall(ctx)
 	}
 	if err != nil {
+		s.recollection.awayAtStart.Store(true)
 		s.logger.Warn().Err(err).Msg("Redis does not answer; keyed calls are refused until it does")
 	}
 	return nil

@@ -25,7 +25,13 @@ type server struct {
 	refusal     error     // why writes cannot be trusted to it
 	replicated  bool      // it has replicas, or lost them too recently
 	showsConfig bool      // CONFIG GET is worth asking again
-	runID       string
+	process     process
+}
+
+// process tells one run of a server from another.
+type process struct {
+	id    string    // changes with a restart or a failover
+	began time.Time // by the server's clock, in whole seconds; zero if it does not say
 }
 
 func (s server) stale() bool { return time.Since(s.checked) > recheckEvery }
@@ -105,8 +111,12 @@ func (n *node) learn(survey *survey, probe *probe) (server, error) {
 	if probe != nil && probe.across != nil && hasCode(probe.across.Err(), "CROSSSLOT") {
 		n.sharded.Store(true)
 	}
+	running := process{id: found["run_id"]}
 	if micros, err := strconv.ParseInt(found["server_time_usec"], 10, 64); err == nil {
 		n.recollection.setClock(time.UnixMicro(micros), survey.asked)
+		if uptime, err := strconv.ParseInt(found["uptime_in_seconds"], 10, 64); err == nil {
+			running.began = time.Unix(time.UnixMicro(micros).Unix()-uptime, 0)
+		}
 	}
 
 	n.mu.Lock()
@@ -114,7 +124,7 @@ func (n *node) learn(survey *survey, probe *probe) (server, error) {
 	replicated, lost := n.replicas(found)
 	n.server = server{
 		checked: time.Now(), refusal: errors.Join(n.refusal(found, lacks), lost), replicated: replicated, showsConfig: found.showsFsync(),
-		runID: found["run_id"],
+		process: running,
 	}
 	if !n.warned && n.server.refusal == nil {
 		n.warned = true
