@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/gqlonce/gqlonce/test/drill/internal/app"
 )
 
 // The violations that concern the store as a whole. They count reports and losses, and not keys.
@@ -78,24 +80,25 @@ func (h *history) metLoss(told *attempt) bool {
 // LossCounts say how often each hard case for a dated key came about. All but the first count requests.
 type LossCounts struct {
 	Losses int
-	// Ran counts those whose work started, and Rekeyed those of them that had taken a new key by then.
+	// Ran counts those whose work started and did not call NoEffect, and Rekeyed those of them that had taken a new key by then.
 	Ran, Rekeyed int
 	// Stopped counts those that ran and were later refused for their date, so that nothing else kept them from running again.
 	// StoppedFast counts those of them whose key was dated by the fastest clock.
 	Stopped, StoppedFast int
-	// Stranded counts those that never started, and ended with OUTCOME_UNKNOWN.
+	// Stranded counts the others that ended with OUTCOME_UNKNOWN.
 	Stranded int
 }
 
 func (c *LossCounts) add(config Config, h *history) {
-	if len(h.runs) == 0 {
+	first := slices.IndexFunc(h.runs, func(a *attempt) bool { return a.ending != app.NoEffect })
+	if first < 0 {
 		if slices.ContainsFunc(h.attempts, toldUnknown) {
 			c.Stranded++
 		}
 		return
 	}
 	c.Ran++
-	run := h.runs[0]
+	run := h.runs[first]
 	rekeyed := run.idempotencyKey != h.attempts[0].idempotencyKey
 	if rekeyed {
 		c.Rekeyed++
