@@ -12,7 +12,7 @@ import (
 // Violation is a way in which one key can break the guarantee.
 type Violation string
 
-// The violations. docs/drill.md defines each.
+// The violations. The package comment defines each.
 const (
 	StartedTwice       Violation = "`HOLD` started twice"
 	EffectTwice        Violation = "`RERUN` effect twice"

@@ -3,6 +3,7 @@ package drill
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gqlonce/gqlonce/test/drill/internal/app"
@@ -57,13 +58,14 @@ func (e *evidence) missedLosses() (found []string) {
 // moment tells which faults were near a time, in seconds from it.
 func (e *evidence) moment(at time.Time) string {
 	const near = 5 * time.Second
-	text := at.Format(time.StampMilli) + "\n"
+	var b strings.Builder
+	fmt.Fprintln(&b, at.Format(time.StampMilli))
 	for _, f := range e.faults {
 		if f.overlaps(f.server, at.Add(-near), at.Add(near)) {
-			text += fmt.Sprintf("  %s, server %d, %.3f to %.3f\n", f.kind.name, f.server, f.from.Sub(at).Seconds(), f.to.Sub(at).Seconds())
+			fmt.Fprintf(&b, "  %s, server %d, %.3f to %.3f\n", f.kind.name, f.server, f.from.Sub(at).Seconds(), f.to.Sub(at).Seconds())
 		}
 	}
-	return text
+	return b.String()
 }
 
 // doubtAfterLoss is how long after a loss a new key may still be beyond proof. The loss must first be noticed,

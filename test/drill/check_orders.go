@@ -7,7 +7,7 @@ import (
 	"github.com/gqlonce/gqlonce/test/drill/internal/app"
 )
 
-// The violations that only an order can have. docs/drill.md defines each.
+// The violations that only an order can have. The package comment defines each.
 const (
 	RowTwice      Violation = "Row twice"
 	ParcelTwice   Violation = "Parcel twice"

@@ -1,5 +1,3 @@
-// Package drill breaks three real servers and their databases under load, and checks the guarantee against a ledger.
-// docs/drill.md describes it.
 package drill
 
 import (
