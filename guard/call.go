@@ -3,11 +3,13 @@ package guard
 import (
 	"context"
 	"crypto/rand"
+	"maps"
 	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/gqlonce/gqlonce/internal/adapter"
 	"github.com/gqlonce/gqlonce/internal/stepcall"
 )
 
@@ -31,6 +33,7 @@ type work struct {
 
 	mu    sync.Mutex // guards the fields below, once the work runs
 	first [32]byte   // the first attempt's fingerprint
+	taken keySet     // only if the answer may be reshaped
 	steps map[digest]stepUse
 	start []byte // random for each start of the work that has steps
 }
@@ -55,7 +58,7 @@ type call struct {
 
 	// guard and request are set if the call is keyed and its attempt is still to begin.
 	guard   *Guard
-	request *Request
+	request *adapter.Request
 
 	mu   sync.Mutex // guards work
 	work *work      // until there is an attempt, it is made when a key is first asked for
@@ -84,27 +87,6 @@ func (*detached) Err() error                  { return nil }
 // Unkeyed returns a context that is a call of its own, with no key. It is for jobs and unit tests that run code which
 // asks for a [DownstreamKey]. Nothing guards such a call: each one gets new keys, so running it again repeats its effects.
 func Unkeyed(ctx context.Context) context.Context { return &call{Context: ctx} }
-
-// WithCall marks where an adapter starts on work that has no key of its own. part is as in [Request].
-//
-// Under an attempt, as when a guarded HTTP handler serves GraphQL, the work takes its downstream keys from that
-// attempt, so that a rerun repeats them. Several such calls are told apart by their order.
-func WithCall(ctx context.Context, part func(context.Context) string) context.Context {
-	c := &call{Context: ctx, part: part}
-	if outer := callOf(ctx); outer != nil {
-		if c.work = outer.attempt(); c.work != nil {
-			c.order = c.work.innerCalls.Add(1)
-		}
-	}
-	return c
-}
-
-// Expect marks where an adapter starts on a keyed call, if the application's code runs before [Guard.Begin], as
-// GraphQL directives do. That code then gets the request's downstream keys, and its [NoEffect] reaches the attempt.
-// If it asks for a key that the request may not have, [DownstreamKey] panics with the [*Error], which the adapter recovers.
-func (g *Guard) Expect(ctx context.Context, request *Request) context.Context {
-	return &call{Context: ctx, part: request.Part, guard: g, request: request}
-}
 
 // attempt returns the work of the call's attempt, or nil if it has none.
 func (c *call) attempt() *work {
@@ -173,16 +155,41 @@ func DownstreamKey(ctx context.Context, step string) string {
 	if refused := w.admit(ctx); refused != nil {
 		panic(refused)
 	}
-	w.marked.Add(1)
+	key, refused := w.take(c.partOf(ctx), step)
+	if refused != nil {
+		panic(refused)
+	}
+	return key
+}
+
+// take hands out a downstream key. A reshape gets only those that the first answer took, since any other is a new effect.
+func (w *work) take(part, step string) (string, *Error) {
 	w.mu.Lock()
-	first := w.first
-	w.mu.Unlock()
-	return w.identity.downstreamKey(&first, c.partOf(ctx), step)
+	defer w.mu.Unlock()
+	key := w.identity.downstreamKey(&w.first, part, step)
+	end := keyEnd([]byte(key[len(key)-len(keyEnd{}):]))
+	switch {
+	case w.writer == nil || !w.writer.shaped || w.writer.rerunFor == 0:
+	case w.writer.unclaimed && !w.writer.earlier.taken[end]:
+		return "", w.refuseShape()
+	case w.taken == nil:
+		w.taken = keySet{end: true}
+	default:
+		w.taken[end] = true
+	}
+	w.marked.Add(1)
+	return key, nil
+}
+
+func (w *work) takenKeys() keySet {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return maps.Clone(w.taken)
 }
 
 // NoEffect says that this attempt changed nothing, whatever it goes on to return: a retry may run,
 // with the same input or a corrected one. After a rerun it only restores what the earlier attempt left.
-// It does nothing in a call without a key, or in a nested GraphQL resolver, which cannot speak for the others.
+// It does nothing after a step.Once that may have had an effect, in a call without a key, or in a nested GraphQL resolver, which cannot speak for the others.
 //
 // With the context that step.Once gives its work, it speaks for that step alone, in any resolver.
 func NoEffect(ctx context.Context) {

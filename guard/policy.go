@@ -3,6 +3,7 @@ package guard
 import (
 	"time"
 
+	"github.com/gqlonce/gqlonce/internal/adapter"
 	"github.com/gqlonce/gqlonce/store"
 )
 
@@ -147,6 +148,15 @@ func (t *terms) judgeAbsent(m store.Memory, released *Verdict) decision {
 	}
 }
 
+// trusts reports whether a record that allows a rerun tells the whole story of its key. It does not if it is only a claim
+// that was refused for its date and never given back, or if it came back with an old copy of the store.
+func (t *terms) trusts(s *sighting, m store.Memory) bool {
+	began := m.Now.Add(-s.currentAge())
+	tooLate := !t.date.IsZero() && s.verdict == nil && began.Sub(t.date) > t.retention
+	restored := t.rerunFor == 0 && !m.Tolerated && began.Before(m.Lost)
+	return !tooLate && !restored
+}
+
 func (t *terms) remembersFrom(m store.Memory) time.Time {
 	if from := m.Now.Add(-t.retention); from.After(m.Since) {
 		return from
@@ -191,6 +201,20 @@ func (t *tenure) started() int64 {
 	return t.claimed.UnixMilli()
 }
 
+// age is the time since the first claim.
+func (t *tenure) age() time.Duration {
+	if t.earlier != nil {
+		return t.earlier.currentAge()
+	}
+	return time.Since(t.claimed)
+}
+
+// reach is how long from now another attempt may still come: reruns go on for retention, the last may leave the outcome
+// unknown, and an operator may release that at the last moment.
+func (t *tenure) reach() time.Duration {
+	return t.ahead + t.retention + max(t.retention, keepUnknown) + keepUnknown
+}
+
 // running is the record of work in progress.
 func (t *tenure) running() record {
 	r := t.unknown()
@@ -219,7 +243,7 @@ func (t *tenure) forgetsFailure(marked bool) bool {
 }
 
 // settled is the record of work that answered or failed, before its answer is sealed into it.
-func (t *tenure) settled(result Result) record {
+func (t *tenure) settled(result adapter.Result) record {
 	r := t.base(phaseAnswered, t.retention)
 	switch {
 	case result.Failed:
@@ -275,9 +299,9 @@ func (t *tenure) rolledBack(marked bool) record {
 
 func (t *tenure) base(p phase, keep time.Duration) record {
 	r := record{phase: p, marks: t.marks, first: t.first, labels: t.labels, verdict: t.verdict, started: t.started()}
-	r.age, r.rerunFor, r.keep = time.Since(t.claimed), t.rerunFor, (keep + t.ahead).Truncate(time.Millisecond)
+	r.age, r.rerunFor, r.keep = t.age(), t.rerunFor, (keep + t.ahead).Truncate(time.Millisecond)
 	if t.earlier != nil {
-		r.age, r.rerunFor = t.earlier.currentAge(), min(r.rerunFor, t.earlier.rerunFor)
+		r.rerunFor = min(r.rerunFor, t.earlier.rerunFor)
 	}
 	return r
 }

@@ -1,0 +1,138 @@
+package batch_test
+
+import (
+	"context"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gqlonce/gqlonce/internal/batch"
+	"github.com/gqlonce/gqlonce/store"
+)
+
+// stalled returns a queue whose first call is stuck until resume, which returns the size of each batch that ran.
+func stalled(t *testing.T) (q *batch.Queue[int], resume func() []int) {
+	var sizes []int
+	stall := make(chan struct{})
+	q = batch.New(func(ctx context.Context, calls []int) {
+		<-stall
+		assert.NoError(t, ctx.Err())
+		sizes = append(sizes, len(calls))
+	}, 1)
+	go func() { assert.NoError(t, q.Do(t.Context(), 0, 0)) }()
+	synctest.Wait()
+	return q, func() []int {
+		close(stall)
+		synctest.Wait()
+		return sizes
+	}
+}
+
+func TestCallsThatArriveDuringABatchShareTheNext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q, resume := stalled(t)
+		for n := range 600 {
+			go func() { assert.NoError(t, q.Do(t.Context(), n, 1)) }()
+		}
+		synctest.Wait()
+		assert.Equal(t, []int{1, 512, 88}, resume())
+	})
+}
+
+func TestQueueOfAStalledStoreIsBounded(t *testing.T) {
+	for size, admitted := range map[int]int{1: 16384, 64 << 10: 256} {
+		synctest.Test(t, func(t *testing.T) {
+			q, resume := stalled(t)
+			for n := range admitted {
+				go func() { assert.NoError(t, q.Do(t.Context(), n, size)) }()
+			}
+			synctest.Wait()
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			assert.ErrorIs(t, q.Do(ctx, 0, size), batch.ErrFull)
+			resume()
+			require.NoError(t, q.Do(t.Context(), 0, size))
+		})
+	}
+}
+
+func TestQueueThatAnswersHaveFilledTakesAClaim(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q, resume := stalled(t)
+		for _, size := range []int{256 << 20, 200} {
+			go func() { assert.NoError(t, q.Do(t.Context(), 0, size)) }()
+			synctest.Wait()
+		}
+		assert.Equal(t, []int{1, 1, 1}, resume())
+	})
+}
+
+func TestCallWhoseCallerGaveUpIsNotSentAndFreesItsRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q, resume := stalled(t)
+		go func() { assert.NoError(t, q.Do(t.Context(), 0, 1)) }()
+		for n := range 20_000 {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			err := q.Do(ctx, n, 64<<10)
+			cancel()
+			if !assert.ErrorIs(t, err, context.DeadlineExceeded) || !assert.ErrorIs(t, err, store.ErrNotWritten) {
+				break
+			}
+		}
+		assert.Equal(t, []int{1, 1}, resume())
+	})
+}
+
+func TestCallThatIsRunningIsNotReportedAsUnsent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := batch.New(func(context.Context, []int) { time.Sleep(2 * time.Second) }, 1)
+		go func() { assert.NoError(t, q.Do(t.Context(), 0, 0)) }()
+		synctest.Wait()
+		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+		defer cancel()
+		err := q.Do(ctx, 1, 0)
+		assert.ErrorIs(t, err, context.DeadlineExceeded)
+		assert.NotErrorIs(t, err, store.ErrNotWritten)
+		time.Sleep(time.Minute)
+	})
+}
+
+func TestBatchHasTheLatestDeadlineOfItsCalls(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		var deadline time.Time
+		q := batch.New(func(ctx context.Context, _ []int) {
+			deadline, _ = ctx.Deadline()
+			time.Sleep(time.Second)
+		}, 1)
+		var all sync.WaitGroup
+		for _, patience := range []time.Duration{time.Minute, time.Hour, time.Minute} {
+			ctx, cancel := context.WithTimeout(t.Context(), patience)
+			defer cancel()
+			all.Go(func() { assert.NoError(t, q.Do(ctx, 0, 0)) })
+			synctest.Wait()
+		}
+		all.Wait()
+		assert.Equal(t, time.Hour, deadline.Sub(began))
+	})
+}
+
+func TestDistantStoreGetsSeveralLanes(t *testing.T) {
+	for trip, want := range map[time.Duration]time.Duration{50 * time.Microsecond: 100 * time.Microsecond, time.Millisecond: time.Millisecond} {
+		synctest.Test(t, func(t *testing.T) {
+			q := batch.New(func(context.Context, []int) { time.Sleep(trip) }, 8)
+			require.NoError(t, q.Do(t.Context(), 0, 0))
+			began := time.Now()
+			var all sync.WaitGroup
+			for n := range 8 {
+				all.Go(func() { assert.NoError(t, q.Do(t.Context(), n, 0)) })
+			}
+			all.Wait()
+			assert.Equal(t, want, time.Since(began))
+		})
+	}
+}
