@@ -8,7 +8,7 @@ import (
 	"github.com/gqlonce/gqlonce/guard"
 )
 
-// Tables returns the reports as the Markdown tables of docs/drill.md.
+// Tables returns the reports as Markdown tables, from which docs/drill.md takes its figures.
 func Tables(reports []*Report) string {
 	var violations, traffic, orders, losses, hits tables
 	for _, r := range reports {
