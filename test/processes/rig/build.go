@@ -31,14 +31,16 @@ func Released(t *testing.T) string {
 // BuildApp builds the application against the library in a folder, without the race detector, and returns its path.
 func BuildApp(t *testing.T, folder string) string {
 	t.Helper()
-	folder, err := filepath.Abs(folder)
-	require.NoError(t, err)
-	dir := t.TempDir()
-	binary, modfile := filepath.Join(dir, "app"), filepath.Join(dir, "go.mod")
-	run(t, "cp", "../go.mod", "../go.sum", dir)
-	run(t, "go", "mod", "edit", "-replace", library+"="+folder, modfile)
+	module, binary := "..", filepath.Join(t.TempDir(), "app")
+	if folder != Today { // That library needs another gqlgen, and generated code compiles only with the one that wrote it.
+		module = t.TempDir()
+		run(t, "cp", "-r", "../go.mod", "../go.sum", "../app", module)
+		run(t, "go", "-C", module, "mod", "edit", "-replace", library+"="+folder)
+		run(t, "go", "-C", module, "mod", "tidy")
+		run(t, "go", "-C", module, "generate", "./app/graph")
+	}
 	// With cgo, each thread would have a stack of megabytes, which counts against a memory cap.
-	run(t, "env", "CGO_ENABLED=0", "go", "build", "-buildvcs=false", "-mod=mod", "-modfile", modfile, "-o", binary, "../app/serve")
+	run(t, "env", "CGO_ENABLED=0", "go", "-C", module, "build", "-buildvcs=false", "-o", binary, "./app/serve")
 	return binary
 }
 
