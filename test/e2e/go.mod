@@ -2,6 +2,8 @@ module github.com/gqlonce/gqlonce/test/e2e
 
 go 1.26.0
 
+ignore node_modules
+
 replace github.com/gqlonce/gqlonce => ../../
 
 tool github.com/gqlonce/gqlonce

@@ -3,6 +3,8 @@ module github.com/gqlonce/gqlonce/test/neighbours
 
 go 1.26.0
 
+ignore node_modules
+
 replace github.com/gqlonce/gqlonce => ../../
 
 replace github.com/gqlonce/gqlonce/test/e2e => ../e2e

@@ -1,9 +1,12 @@
 package neighbours_test
 
 import (
+	"encoding/json"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/99designs/gqlgen/graphql/introspection"
@@ -25,7 +28,21 @@ func requireSameSchema(t *testing.T, dir string, running caller) {
 
 	served := running.send(introspection.Query)
 	require.Contains(t, served.body, "Makes this mutation safe to retry")
-	require.JSONEq(t, string(served.Data), string(newCaller(t, mirror.URL).send(introspection.Query).Data))
+	require.Equal(t, projectsOwn(t, served.Data), projectsOwn(t, newCaller(t, mirror.URL).send(introspection.Query).Data))
+}
+
+// projectsOwn leaves out what GraphQL and gqlgen declare by themselves, in which their releases differ.
+func projectsOwn(t *testing.T, introspected []byte) map[string]any {
+	var data map[string]map[string]any
+	require.NoError(t, json.Unmarshal(introspected, &data))
+	schema := data["__schema"]
+	for _, list := range []string{"types", "directives"} {
+		schema[list] = slices.DeleteFunc(schema[list].([]any), func(item any) bool {
+			name := item.(map[string]any)["name"].(string)
+			return strings.HasPrefix(name, "__") || name == "deprecated" || name == "computedRequires"
+		})
+	}
+	return schema
 }
 
 func TestThePrintedSchemaAgreesWithASubgraphsIntrospection(t *testing.T) {
@@ -42,7 +59,7 @@ func TestGenqlientGeneratesKeyedCallsFromThePrintedSchema(t *testing.T) {
 	t.Parallel()
 	schema := filepath.Join(t.TempDir(), "schema.graphql")
 	require.NoError(t, os.WriteFile(schema, []byte(run(t, "../..", harness.Binary(t), "schema")), 0o600))
-	config, err := generate.ReadAndValidateConfig("../goclient/api/genqlient.yaml")
+	config, err := generate.ReadAndValidateConfig("../e2e/goclient/api/genqlient.yaml")
 	require.NoError(t, err)
 	config.Schema = []string{schema}
 	files, err := generate.Generate(config)
