@@ -7,22 +7,29 @@ import (
 	"github.com/vektah/gqlparser/v2/gqlerror"
 )
 
-// withRecordID gives a keyed field's error its record's id, as a refusal has it, so that an operator can find the key.
-// gqlgen would wrap the error in the same way, so the application's presenter sees nothing else that is new.
-func withRecordID(err error, id string) error {
-	var named gqlerror.Error
+// This file gives a keyed field's error its record's id, as a refusal has it, so that an operator can find the key.
+// The id is added after the application's presenter has run, since that may mask an error for having no extensions.
+
+// own returns err in the wrapping that gqlgen would give it, as a value that [fieldRun.nameFailure] may change.
+func (f *fieldRun) own(err error) error {
 	inner, _ := errors.AsType[*gqlerror.Error](err)
 	_, several := errors.AsType[gqlerror.List](err)
 	switch {
 	case several || inner != nil && error(inner) != err: //nolint:errorlint // A copy would lose what wraps it.
 		return err
 	case inner != nil: // The application may return the same value to every caller.
-		named = *inner
+		f.failure = new(*inner)
 	default:
-		named = *gqlerror.WrapPath(nil, err)
+		f.failure = gqlerror.WrapPath(nil, err)
 	}
-	extensions := map[string]any{"recordId": id}
-	maps.Copy(extensions, named.Extensions)
-	named.Extensions = extensions
-	return &named
+	return f.failure
+}
+
+// nameFailure has no effect on the response if the presenter has put an error of its own in the failure's place.
+func (f *fieldRun) nameFailure() {
+	if f.failure != nil {
+		extensions := map[string]any{"recordId": f.attempt.RecordID()}
+		maps.Copy(extensions, f.failure.Extensions)
+		f.failure.Extensions = extensions
+	}
 }

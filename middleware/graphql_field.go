@@ -29,8 +29,9 @@ type fieldRun struct {
 
 	attempt adapter.Attempt
 	refused *guard.Error
-	stored  *storedAnswer // set for a replay
-	ran     *ranField     // set once there is an answer to store
+	stored  *storedAnswer   // set for a replay
+	ran     *ranField       // set once there is an answer to store
+	failure *gqlerror.Error // what the resolver returned, if it failed
 	// returned is false after a panic.
 	returned, failed bool
 	// cancelled says that a resolver reported a cancellation. A presenter may hide that from the response's errors.
@@ -56,6 +57,7 @@ func (f *fieldRun) resolve(ctx context.Context, next graphql.RootResolver) graph
 	}()
 	before := len(graphql.GetErrors(ctx))
 	result := next(ctx)
+	f.nameFailure()
 	if f.attempt != nil && f.refused == nil {
 		f.refused = refusalIn(f.attempt.Refusal())
 	}
@@ -172,7 +174,7 @@ func (f *fieldRun) around(ctx context.Context, fc *graphql.FieldContext, middlew
 		return placeholder{}, nil
 	}
 	if err != nil && f.attempt != nil && f.stored == nil {
-		err = withRecordID(err, f.attempt.RecordID())
+		err = f.own(err)
 	}
 	return value, err
 }

@@ -7,6 +7,8 @@ import (
 	"net/http/httptest"
 	"testing"
 
+	"github.com/99designs/gqlgen/graphql"
+	"github.com/99designs/gqlgen/graphql/handler"
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -18,19 +20,35 @@ import (
 	"github.com/gqlonce/gqlonce/store/memstore"
 )
 
-func TestFailedFieldsErrorNamesItsRecord(t *testing.T) {
-	shared := &gqlerror.Error{Message: "declined", Extensions: map[string]any{"code": "DECLINED"}}
-	for _, err := range []error{errors.New("declined"), shared} {
-		a := newApp(t)
-		a.work = func(context.Context, *testgraph.Order) (*testgraph.Order, error) { return nil, err }
-		i := a.serve()
-		first := i.send(create)
-		assertReplay(t, first, i.send(create))
-		id := i.send(mutation("orderMaybe")).Errors[0].Extensions["recordId"] // A refusal of the same key.
-		require.NotEmpty(t, id)
-		assert.Equal(t, id, first.Errors[0].Extensions["recordId"])
+func TestFailedFieldsErrorNamesItsRecordOnceItHasBeenPresented(t *testing.T) {
+	for want, err := range map[string]error{
+		"masked":   errors.New("secret"),
+		"declined": &gqlerror.Error{Message: "declined", Extensions: map[string]any{"code": "DECLINED"}},
+	} {
+		t.Run(want, func(t *testing.T) {
+			a := newApp(t)
+			a.configure = func(server *handler.Server) {
+				server.SetErrorPresenter(func(ctx context.Context, err error) *gqlerror.Error {
+					e := graphql.DefaultErrorPresenter(ctx, err)
+					if len(e.Extensions) == 0 {
+						e.Message = "masked"
+					}
+					return e
+				})
+			}
+			a.work = func(context.Context, *testgraph.Order) (*testgraph.Order, error) { return nil, err }
+			i := a.serve()
+			first := i.send(create)
+			assertReplay(t, first, i.send(create))
+			assert.Equal(t, want, first.Errors[0].Message)
+			id := i.send(mutation("orderMaybe")).Errors[0].Extensions["recordId"] // A refusal of the same key.
+			require.NotEmpty(t, id)
+			assert.Equal(t, id, first.Errors[0].Extensions["recordId"])
+			if shared, ok := errors.AsType[*gqlerror.Error](err); ok {
+				assert.NotContains(t, shared.Extensions, "recordId")
+			}
+		})
 	}
-	assert.Equal(t, map[string]any{"code": "DECLINED"}, shared.Extensions)
 }
 
 func TestFailedResponseNamesItsRecordAndAKeylessOneIsObserved(t *testing.T) {
@@ -40,11 +58,11 @@ func TestFailedResponseNamesItsRecordAndAKeylessOneIsObserved(t *testing.T) {
 		Observer: func(_ context.Context, e guard.Event) { outcomes = append(outcomes, e.Outcome) },
 	})
 	require.NoError(t, err)
-	handler := middleware.HTTP(g)(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
+	guarded := middleware.HTTP(g)(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
 	named := func(method string, key ...string) string {
 		request, response := httptest.NewRequest(method, "/", nil), httptest.NewRecorder()
 		request.Header["Idempotency-Key"] = key
-		handler.ServeHTTP(response, request)
+		guarded.ServeHTTP(response, request)
 		return response.Header().Get("Idempotency-Record-Id")
 	}
 	id := guard.RecordID("acme", "k")

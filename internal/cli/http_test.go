@@ -179,7 +179,7 @@ func TestOnlyListedOriginsMayCall(t *testing.T) {
 	s := d.serve("--cors-origins", "http://localhost:3000, https://Shop.example.com/")
 	assert.Equal(t, origin, preflight(s, origin).Get("Access-Control-Allow-Origin"))
 	assert.Empty(t, preflight(s, "https://other.example.com").Get("Access-Control-Allow-Origin"))
-	assert.Equal(t, "Idempotency-Replay, Retry-After", s.query("{ __typename }", "Origin", origin).header.Get("Access-Control-Expose-Headers"))
+	assert.Equal(t, "Idempotency-Replay, Idempotency-Record-Id, Retry-After", s.query("{ __typename }", "Origin", origin).header.Get("Access-Control-Expose-Headers"))
 }
 
 func TestStreamIsOnlyForAClientThatTakesNoJSON(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 
 var globEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
 
-// skimKeys is how many keys one script looks at. The server runs nothing else meanwhile, which is about 2 ms.
+// skimKeys is how many keys one script looks at. The server runs nothing else meanwhile, which is about 3 ms.
 const skimKeys = 1000
 
 // skimScript returns the next position, the number of values that it skipped, and then each other's key, head and TTL.

@@ -44,11 +44,9 @@ func present(ctx context.Context, err error) *gqlerror.Error {
 		zerolog.Ctx(ctx).Error().Err(err).Msg("request failed")
 		shown = masked()
 	}
-	if id, keyed := original.Extensions["recordId"]; keyed {
-		shown.Extensions["recordId"] = id
-	}
-	shown.Path, shown.Locations = original.Path, original.Locations
-	return shown
+	// The error is changed in place, so that a keyed field can still add its record's id.
+	original.Message, original.Extensions, original.Err = shown.Message, shown.Extensions, nil
+	return original
 }
 
 // repeatable reports whether sending a failed GraphQL field again would finish its work, and not start it afresh.
