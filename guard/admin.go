@@ -33,6 +33,8 @@ type Record struct {
 type Verdict struct {
 	By, Reason string
 	At         time.Time
+
+	started int64 // the first claim of the request that it is about, in Unix milliseconds
 }
 
 // ErrWrongState refuses a verdict on a key that is neither unknown nor failed.

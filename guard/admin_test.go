@@ -45,7 +45,7 @@ func TestVerdicts(t *testing.T) {
 					former.Settle(answer("too late"))
 					shown, err := operator.Admin().Show(id)
 					require.NoError(t, err)
-					assert.Equal(t, &guard.Verdict{By: "on call", Reason: "the carrier was asked", At: time.UnixMilli(time.Now().UnixMilli())}, shown.Verdict)
+					assert.EqualExportedValues(t, &guard.Verdict{By: "on call", Reason: "the carrier was asked", At: time.UnixMilli(time.Now().UnixMilli())}, shown.Verdict)
 					assert.Equal(t, []string{"orderCreate", "ada"}, []string{was.Operation, was.Scope})
 					assert.Equal(t, []string{"orderCreate", "ada"}, []string{shown.Operation, shown.Scope})
 					time.Sleep(6 * day)

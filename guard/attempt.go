@@ -53,7 +53,7 @@ func (a *attempt) Settle(result adapter.Result) {
 	switch {
 	case a.work.writer == nil:
 	case result.Failed && errors.Is(a.ctx.Err(), context.DeadlineExceeded):
-		a.abandon() // An error after the time-out says nothing about the effect.
+		a.abandon() // The time-out may have cut off a call that had its effect, so the outcome is unknown.
 	case a.deferral != nil && !result.Failed && a.Refusal() == nil:
 		a.result = result
 		a.deferred.Store(true)

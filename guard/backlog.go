@@ -61,7 +61,7 @@ func (b *backlog) full() bool {
 // add takes over a writer whose stamped write has failed. It uses ctx for events only.
 func (b *backlog) add(ctx context.Context, w *writer, cause error) {
 	w.emit(ctx, Event{Outcome: OutcomeWriteDelayed, Err: cause})
-	w.earlier = nil // It may hold a large failure.
+	w.earlier = nil // It is no longer needed, and may hold a large failure that the byte limit does not count.
 	d := &delayed{writer: w, giveUp: time.Now().Add(max(w.retention, keepUnknown))}
 	b.mu.Lock()
 	fits := len(w.last.sealed) <= tinyAnswer || b.bytes+len(w.value) <= maxBacklogBytes
@@ -171,7 +171,7 @@ func (b *backlog) finish(d *delayed, err error) {
 	b.mu.Lock()
 	b.writes, b.bytes = b.writes-1, b.bytes-d.bytes
 	b.mu.Unlock()
-	// A claim that was never won has nothing to take back from the key's owner.
+	// A write with no flight was taking back a claim that may not have landed. If another has the key, nothing is left to undo.
 	if err == nil || errors.Is(err, errTakenOver) && d.flight == nil {
 		d.emit(context.Background(), Event{Outcome: OutcomeWriteLanded})
 		return

@@ -53,8 +53,8 @@ func (w *work) startOver() {
 // call is what [DownstreamKey] and [NoEffect] find in a context.
 type call struct {
 	context.Context
-	part  func(context.Context) string
-	order int32 // from 1, if the call lies within another's attempt
+	part  func(context.Context) string // names a context's part of the work, such as a nested resolver's path
+	order int32                        // from 1, if the call lies within another's attempt
 
 	// guard and request are set if the call is keyed and its attempt is still to begin.
 	guard   *Guard
@@ -103,7 +103,7 @@ func (c *call) adopt(w *work) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.request != nil && (c.work == nil || c.work.provisional) {
-		if c.work != nil {
+		if c.work != nil { // A directive took a downstream key before the claim, so a failure must not free the key.
 			w.marked.Add(1)
 		}
 		c.work = w

@@ -34,7 +34,7 @@ func (in *arrival) claim(over *sighting) (*sighting, error) {
 	case !in.guard.enter():
 		return in.lookOnly(over, ErrShuttingDown)
 	}
-	if !in.date.IsZero() { // The store's time comes with the claim.
+	if !in.date.IsZero() { // The store's time is known only from the reply, so assume the latest date. vouch corrects it.
 		w.ahead = maxAhead + clockDoubt
 	}
 	w.stamp(w.running())
@@ -64,7 +64,7 @@ func (in *arrival) claim(over *sighting) (*sighting, error) {
 func (in *arrival) vouch() (refused *Error) {
 	w, ctx := in.claimed, in.attempt.ctx
 	switch m, err := in.guard.memory(ctx, w.name); {
-	case err != nil && in.rerunFor > 0 && in.date.IsZero(): // It would run whatever the store said.
+	case err != nil && in.rerunFor > 0 && in.date.IsZero(): // Such a key runs even after a loss, so it need not be refused.
 	case err != nil:
 		refused = refusal(CodeUnavailable, err)
 	case w.earlier != nil && !in.trusts(w.earlier, m):
@@ -73,7 +73,7 @@ func (in *arrival) vouch() (refused *Error) {
 		refused = in.refusalFrom(m, w.verdict, in.request.Key)
 		fallthrough
 	default:
-		w.ahead = max(in.date.Sub(m.Now.Add(-clockDoubt)), 0)
+		w.ahead, w.memory = max(in.date.Sub(m.Now.Add(-clockDoubt)), 0), min(m.Now.Sub(m.Since), forever)
 	}
 	if refused != nil {
 		in.claimed = nil

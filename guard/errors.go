@@ -71,7 +71,8 @@ func resultUnavailable(state State) *Error {
 // ErrShuttingDown is the cause of a [CodeUnavailable] that comes from [Guard.Shutdown] rather than from the store.
 var ErrShuttingDown = errors.New("the guard is shutting down")
 
-// Error is a refusal: this attempt ran nothing. Its exported fields are safe to show to the caller.
+// Error is a refusal: this attempt ran nothing, or a step stopped it before it could repeat an effect. Its exported
+// fields are safe to show to the caller.
 type Error struct {
 	Code    Code
 	Message string

@@ -44,7 +44,8 @@ func (g *Guard) Lookup(ctx context.Context, key string) (Status, error) {
 	if err == nil && status.State == Unseen {
 		var m store.Memory
 		m, err = g.memory(ctx, "")
-		// The key's operation is not known, so the answer must hold for any. A loss that is accepted is still a loss.
+		// The key's operation is not known, so assume HOLD and, for a dated key, the shortest retention seen.
+		// Accepting a loss brings no record back, so that is ignored.
 		t := terms{date: dated.Date(key), retention: g.config.Retention}
 		if m.Accepted, m.Tolerated = false, false; !t.date.IsZero() {
 			t.retention = time.Duration(g.shortestRetention.Load())

@@ -17,7 +17,8 @@ var (
 	errBeforeMemory   = errors.New("the key is dated before the store's memory begins")
 )
 
-// memory returns how far back the store remembers, after a claim of id or, if id is empty, as of now.
+// memory returns how far back the store remembers: as of its last reply about id or, if id is empty, as of now.
+// So it is current after a claim, and may be stale before one.
 func (g *Guard) memory(ctx context.Context, id string) (m store.Memory, err error) {
 	rememberer, knows := g.config.Store.(store.Rememberer)
 	switch {

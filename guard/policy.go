@@ -148,8 +148,8 @@ func (t *terms) judgeAbsent(m store.Memory, released *Verdict) decision {
 	}
 }
 
-// trusts reports whether a record that allows a rerun tells the whole story of its key. It does not if it is only a claim
-// that was refused for its date and never given back, or if it came back with an old copy of the store.
+// trusts reports whether a record may be rerun. A claim is written before its date is checked, so a crash can leave one
+// that should have been refused. And a restored copy of the store may hide a later run.
 func (t *terms) trusts(s *sighting, m store.Memory) bool {
 	began := m.Now.Add(-s.currentAge())
 	tooLate := !t.date.IsZero() && s.verdict == nil && began.Sub(t.date) > t.retention
@@ -250,7 +250,7 @@ func (t *tenure) settled(result adapter.Result) record {
 		r.phase = phaseFailed
 	case result.Partial && r.rerunFor > 0:
 		r.flags = flagPartial
-	default: // Nearly every record in a store is one of these, so it keeps only what a retry needs.
+	default: // A whole answer needs no operator, and nearly every record is one, so dropping its labels saves space.
 		if r.labels = (labels{}); !t.shaped || r.rerunFor == 0 {
 			r.age, r.rerunFor, r.verdict = 0, 0, nil
 		}
@@ -308,6 +308,9 @@ func (t *tenure) base(p phase, keep time.Duration) record {
 
 // decided is the record after an operator's verdict: a free key, or an answered one with no answer to give.
 func (s *sighting) decided(p phase, v Verdict) record {
+	if v.started = s.started; s.verdict != nil {
+		v.started = s.verdict.started
+	}
 	return record{
 		phase: p, flags: flagVerdict, verdict: &v, marks: s.marks, labels: s.labels, started: s.started,
 		keep: max(s.left, keepUnknown).Truncate(time.Millisecond),

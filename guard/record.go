@@ -40,7 +40,7 @@ type record struct {
 	owner  [8]byte // random for each attempt
 	writes uint64  // makes each write's bytes new, which defeats a racing or late swap
 
-	started  int64         // the first claim, in Unix milliseconds by its instance's clock; never used to decide
+	started  int64         // the first claim, in Unix milliseconds by its instance's clock
 	age      time.Duration // since the first claim, when this was written
 	lease    time.Duration // zero once the owner has given up
 	keep     time.Duration
@@ -117,7 +117,7 @@ func (r *record) encode() []byte {
 	}
 	if v := r.verdict; v != nil {
 		section = binary.AppendUvarint(scratch, uint64(v.At.UnixMilli()))
-		b = framed.Append(append(b, sectionVerdict), framed.Append(framed.Append(section, v.By), v.Reason))
+		b = framed.Append(append(b, sectionVerdict), binary.AppendUvarint(framed.Append(framed.Append(section, v.By), v.Reason), uint64(v.started)))
 	}
 	if len(r.sealed) > 0 {
 		b = binary.AppendUvarint(append(b, sectionAnswer), uint64(len(r.sealed)))
@@ -179,7 +179,7 @@ func (r *record) readSection(tag byte, in *framed.Reader) bool {
 	case sectionLabels:
 		r.labels = labels{in.Text(), in.Text(), in.Text()}
 	case sectionVerdict:
-		r.verdict = &Verdict{At: time.UnixMilli(int64(in.Number())), By: in.Text(), Reason: in.Text()}
+		r.verdict = &Verdict{At: time.UnixMilli(int64(in.Number())), By: in.Text(), Reason: in.Text(), started: int64(in.Number())}
 	case sectionAnswer:
 		r.sealed = in.Rest
 	default:

@@ -57,7 +57,7 @@ func (r *record) bound() []byte {
 	return append(append(b, r.intent[:]...), r.rights[:]...)
 }
 
-// must is for constructors whose arguments are constants.
+// must is for calls that cannot fail: constructors with valid arguments, and decoding what this process encoded.
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)

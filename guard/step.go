@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/gqlonce/gqlonce/internal/framed"
 	"github.com/gqlonce/gqlonce/internal/stepcall"
@@ -47,7 +48,8 @@ func (c *call) Step(ctx context.Context, name string, inTx bool) (stepcall.Step,
 	s := &step{work: w, inTx: inTx, slot: w.identity.digest('s', &[32]byte{}, string(framed.Append(nil, c.partOf(ctx)))+name)}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	// Only the journal can tell whether an earlier use in a transaction was rolled back.
+	// A name may be used again after a rollback. The guard cannot see one, so a repeat in a transaction passes here,
+	// and the journal decides.
 	if use, used := w.steps[s.slot]; used && !(use.done && use.inTx && inTx) {
 		return nil, stepcall.ErrRepeated
 	}
@@ -63,7 +65,7 @@ func (s *step) Close(effect, result bool) {
 	w := s.work
 	if !effect {
 		w.marked.Add(-1)
-	} else if !s.inTx { // Only the application knows whether a transaction was committed.
+	} else if !s.inTx { // A Once cannot be taken back, so NoEffect must not free the key. A Tx may have been rolled back.
 		w.hadEffect.Store(true)
 	}
 	w.mu.Lock()
@@ -84,11 +86,14 @@ func (s *step) Place() stepcall.Place {
 		Keep:    t.reach() + w.writer.guard.config.Timeout, Timeout: w.timeout, Wait: w.wait,
 		Age: t.age(), Retention: t.retention,
 	}
-	if !t.date.IsZero() || t.verdict != nil {
-		place.Age = forever
+	if t.date.IsZero() && w.writer.memory > 0 { // A dated key is refused after retention, so it has had no earlier request.
+		place.Memory = w.writer.memory + time.Since(t.claimed)
 	}
-	if t.verdict != nil {
-		place.Release = t.verdict.At.UnixMilli()
+	if w.writer.unclaimed { // A reshape does not renew the record, so it must not renew the rows.
+		place.Retention = 0
+	}
+	if t.verdict != nil { // A release starts the key's age afresh, so the verdict carries the first claim's time.
+		place.Release, place.Age = t.verdict.At.UnixMilli(), time.Since(time.UnixMilli(t.verdict.started))
 	}
 	return place
 }
@@ -140,17 +145,26 @@ func (s *step) Open(sealed []byte) ([]byte, error) {
 	return s.work.identity.cipher().Open(nil, nil, sealed, s.slot[:])
 }
 
-// admit says why an attempt may have no more effects: it was stopped, or it has changed its shape and has come to
-// an effect in a part that was thought only to read.
+// admit says why an attempt may have no more effects. Either it was stopped, or it has changed its shape and is in a
+// part that the intent leaves out. A retry may rename such a part, so its effect would get a new step or key.
 func (w *work) admit(ctx context.Context) *Error {
-	if w.reads != nil && w.writer.first.digest != w.writer.exact && w.reads(ctx) {
-		return w.refuseShape()
+	if w.reads != nil && w.reads(ctx) {
+		w.mu.Lock()
+		first := w.identity.digest('f', &w.first, "")
+		w.mu.Unlock()
+		if first != w.writer.exact {
+			return w.refuseShape()
+		}
 	}
 	return w.stopped.Load()
 }
 
 func (w *work) refuseShape() *Error {
-	return w.stop(keyReuse(DiffersInSelection, w.writer.earlier.state()))
+	state := Unknown // After a loss, only the journal knows of the earlier attempt.
+	if w.writer.earlier != nil {
+		state = w.writer.earlier.state()
+	}
+	return w.stop(keyReuse(DiffersInSelection, state))
 }
 
 // stop makes a refusal the attempt's outcome, unless it has one, and returns that.

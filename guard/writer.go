@@ -25,6 +25,7 @@ type writer struct {
 	flight *flight // nil unless the claim was won
 	// unclaimed says that the attempt only reshapes an answer, and writes nothing.
 	unclaimed bool
+	memory    time.Duration // how far back the store remembered at the claim, or zero if that is not known
 
 	mu        sync.Mutex // guards the fields below, and is held across writes so that they keep their order
 	held      []byte     // the record as the store last confirmed it
@@ -55,7 +56,7 @@ func (w *writer) send() error {
 			w.held = w.value
 			return nil
 		case holds != nil:
-			// After a loss, a retry that was refused leaves a free marker. That is as good as no record.
+			// If the store lost our claim, a refused retry may have left a free marker. Nothing ran under that, so we write over it.
 			found, err := decodeRecord(holds)
 			if vacant := found.phase == phaseFree && found.verdict == nil; err != nil || found.owner != w.owner && !vacant {
 				return errTakenOver
@@ -119,7 +120,7 @@ func (w *writer) end(ctx context.Context, r record, outcome Event) {
 	}
 	var err error
 	began := time.Now()
-	if len(r.sealed) > largeValue { // The lease is still renewed while the answer waits here.
+	if len(r.sealed) > largeValue { // Large writes go one at a time. The turn comes before mu, so the lease is renewed meanwhile.
 		w.guard.records.turn <- struct{}{}
 		defer func() { <-w.guard.records.turn }()
 		if w.guard.records.largeFailedSince(began) {

@@ -17,6 +17,7 @@ import (
 	"github.com/gqlonce/gqlonce/internal/adapter"
 	"github.com/gqlonce/gqlonce/internal/testserver"
 	"github.com/gqlonce/gqlonce/step"
+	"github.com/gqlonce/gqlonce/store"
 )
 
 // answer runs work and settles its result, as an adapter does.
@@ -37,6 +38,14 @@ func (a *app) answer(request adapter.Request, work func(context.Context) (string
 	got, err := work(attempt.Context())
 	attempt.Settle(adapter.Result{Answer: []byte(got), Failed: err != nil})
 	return got
+}
+
+// retainOnAnOldStore hides how new the store is, so the guard takes it to have always kept everything.
+func (a *app) retainOnAnOldStore(retention time.Duration) {
+	a.config.Retention, a.config.Store = retention, struct{ store.Store }{a.config.Store}
+	var err error
+	a.guard, err = guard.New(a.config)
+	require.NoError(a, err)
 }
 
 func (a *app) selecting(fields string) adapter.Request {
@@ -87,8 +96,7 @@ func TestRowsAndReleasesLastAsLongAsTheyShould(t *testing.T) {
 			a.hasOrders(1)
 		},
 		"AnUndatedKeyAfterRetentionIsANewRequest": func(a *app) {
-			a.config.Retention = retention
-			a.loseStore()
+			a.retainOnAnOldStore(retention)
 			booked := 0
 			for _, input := range []string{"input", "input", "other"} {
 				a.answer(a.request(input), func(ctx context.Context) (string, error) {
@@ -100,6 +108,60 @@ func TestRowsAndReleasesLastAsLongAsTheyShould(t *testing.T) {
 			}
 			a.hasOrders(3)
 			assert.Equal(a, 3, booked)
+		},
+		"AfterALossEvenOldRowsCount": func(a *app) {
+			a.config.Retention = retention
+			a.loseStore()
+			id := a.attempt(a.order)
+			time.Sleep(retention + 20*time.Millisecond)
+			a.loseStore()
+			assert.Equal(a, id, a.attempt(a.order))
+			a.hasOrders(1)
+		},
+		"AReleaseDoesNotReviveAnEarlierRequestsRows": func(a *app) {
+			a.retainOnAnOldStore(retention)
+			shipThenOrder := func(failure error) func(context.Context) (string, error) {
+				return func(ctx context.Context) (string, error) {
+					if _, err := a.ship(func(context.Context) (string, error) { return "", failure })(ctx); err != nil {
+						return "", err
+					}
+					return a.order(ctx)
+				}
+			}
+			a.answer(a.request("input"), shipThenOrder(nil))
+			time.Sleep(retention + 20*time.Millisecond)
+			a.attempt(shipThenOrder(assert.AnError))
+			a.release()
+			a.attempt(shipThenOrder(nil))
+			a.hasOrders(2)
+		},
+		"AReshapeDoesNotRenewRows": func(a *app) {
+			a.retainOnAnOldStore(5 * retention)
+			a.answer(a.selecting("id"), a.order)
+			expiry := time.After(a.config.Retention + 20*time.Millisecond)
+			time.Sleep(retention)
+			a.answer(a.selecting("id __typename"), a.order)
+			<-expiry
+			a.answer(a.selecting("id"), a.order)
+			a.hasOrders(2)
+		},
+		"AfterALossANewShapeHasNoEffectInAFieldThatItMayRename": func(a *app) {
+			type nested struct{}
+			booked := 0
+			try := func(alias string) string {
+				request := a.selecting(alias)
+				request.Part = func(ctx context.Context) string { part, _ := ctx.Value(nested{}).(string); return part }
+				request.Reads = func(ctx context.Context) bool { return request.Part(ctx) != "" }
+				return a.answer(request, func(ctx context.Context) (string, error) {
+					_, err := a.order(ctx)
+					require.NoError(a, err)
+					return a.ship(func(context.Context) (string, error) { booked++; return "", nil })(context.WithValue(ctx, nested{}, alias))
+				})
+			}
+			try("label")
+			a.loseStore()
+			assert.Equal(a, keyReuse, try("renamed"))
+			assert.Equal(a, 1, booked)
 		},
 		"OneReleaseRunsATxOnce": func(a *app) {
 			commitsHalf := func(ctx context.Context) (string, error) {

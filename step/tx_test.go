@@ -267,7 +267,7 @@ func TestSweep(t *testing.T) {
 			{"partly old", days(-1), "x"}, {"partly old", days(1), "x"},
 			{"old", days(-1), nil},
 		} {
-			_, err := a.db.Exec(`INSERT INTO gqlonce_steps VALUES ($1, $2, '', '', '', '', FALSE, 0, 0, 0, $3, $4)`, row.record, []byte{byte(i)}, row.expires, row.result)
+			_, err := a.db.Exec(`INSERT INTO gqlonce_steps VALUES ($1, $2, '', '', '', '', FALSE, 0, 0, $3, $3, $4)`, row.record, []byte{byte(i)}, row.expires, row.result)
 			require.NoError(a, err)
 		}
 		newApp(a.T, a.db, a.dialect)

@@ -36,9 +36,11 @@ type Place struct {
 	Release int64
 	// Keep is how long another attempt may still come to this step.
 	Keep time.Duration
-	// Age is the time since the key's first claim. A row that no attempt came to for Retention before that belongs to an
-	// earlier request under the same key. Age is a century if the key cannot have had one.
-	Age, Retention time.Duration
+	// A key without a date may be used again after retention, and the earlier request's rows must then be ignored.
+	// A row is that request's if its Retention had ended before this request's first claim, which was Age ago. But only
+	// if the store has lost nothing since the row's last use, since this request might otherwise be the same one.
+	// Memory is how far back the store remembers, and is zero if no row can be an earlier request's.
+	Age, Retention, Memory time.Duration
 	// Timeout is when the attempt's time is up, and Wait how long it may wait for an earlier one.
 	Timeout time.Time
 	Wait    time.Duration

@@ -33,11 +33,14 @@ const (
 	upsertSQL = `INSERT INTO gqlonce_steps AS s (record, slot, name, request, run, seen_by, seen_twice, released, deadline, retained, expires_at, result)
 VALUES ($1, $2, $3, $4, $5, $6, FALSE, $7, {now} + $8, {now} + $9, {now} + $10, $11) ON CONFLICT (record, slot) DO UPDATE SET `
 
-	// seen_by is rolled back with a transaction, which is what tells a second use from a second try.
+	// seen_by names the last attempt to reach the row, and rolls back with its transaction. So finding our own name
+	// there means a second use, and not a second try. retained becomes 0 in an earlier request's row, as stepcall.Place
+	// describes, and is otherwise renewed.
 	enterSQL = upsertSQL + `seen_twice = s.seen_by = excluded.seen_by, seen_by = excluded.seen_by,
-retained = CASE WHEN s.retained + $12 < {now} THEN s.retained ELSE excluded.retained END,
+retained = CASE WHEN s.retained = 0 OR s.retained + $12 < {now} AND s.retained + $13 > {now} + $9 THEN 0
+  WHEN s.retained > excluded.retained THEN s.retained ELSE excluded.retained END,
 expires_at = CASE WHEN s.expires_at > excluded.expires_at THEN s.expires_at ELSE excluded.expires_at END
-RETURNING request, run, seen_twice, released, deadline - {now}, retained - {now}, result, {durable}`
+RETURNING request, run, seen_twice, released, deadline - {now}, retained = 0, result, {durable}`
 
 	finishSQL = upsertSQL + `result = coalesce(s.result, excluded.result) RETURNING result, {durable}`
 
@@ -48,8 +51,7 @@ THEN set_config('idle_in_transaction_session_timeout', CAST(least(greatest($8, 0
 	// dropSQL makes way for a new run of a step, in the transaction that has locked its row.
 	dropSQL = `DELETE FROM gqlonce_steps WHERE record = $1 AND slot = $2 AND run = $3 RETURNING result, TRUE`
 
-	// The last argument says that the row is an earlier request's, so that even a result does not hold it.
-	forgetSQL = `DELETE FROM gqlonce_steps WHERE record = $1 AND slot = $2 AND run = $3 AND (result IS NULL OR $4)`
+	forgetSQL = `DELETE FROM gqlonce_steps WHERE record = $1 AND slot = $2 AND run = $3 AND (result IS NULL OR retained = 0)`
 
 	// The outer test is repeated for a row that a rerun reaches after the inner query has chosen it.
 	sweepSQL = `DELETE FROM gqlonce_steps WHERE expires_at <= {now} AND (record, slot) IN (
@@ -98,12 +100,12 @@ type row struct {
 	seenTwice    bool
 	released     int64
 	left         int64 // milliseconds until the deadline, by the database's clock
-	retained     int64 // and until the retention of its request ends
+	outdated     bool  // it belongs to an earlier request under the same key
 	result       []byte
 }
 
 func (r *row) columns() []any {
-	return []any{&r.request, &r.run, &r.seenTwice, &r.released, &r.left, &r.retained, &r.result, new(bool)}
+	return []any{&r.request, &r.run, &r.seenTwice, &r.released, &r.left, &r.outdated, &r.result, new(bool)}
 }
 
 func resultColumns(result *[]byte) []any { return []any{result, new(bool)} }

@@ -84,7 +84,7 @@ func (o *once[T]) enter(ctx context.Context, check Check[T]) (value T, mayRun bo
 		if o.owns(&found) {
 			return value, true, nil
 		}
-		if o.outdated(&found) {
+		if found.outdated {
 			if err := o.drop(&found); err != nil {
 				return value, false, err
 			}
@@ -134,7 +134,7 @@ func (o *once[T]) limit() time.Duration {
 
 // drop removes a row that no longer stands for an effect, unless another attempt has replaced or finished it.
 func (o *once[T]) drop(r *row) error {
-	if _, err := o.journal.change(forgetSQL, o.place.Record, o.place.Slot, r.run, o.outdated(r)); err != nil {
+	if _, err := o.journal.change(forgetSQL, o.place.Record, o.place.Slot, r.run); err != nil {
 		return o.notBegun(err)
 	}
 	return nil
@@ -150,7 +150,7 @@ func (o *once[T]) notBegun(cause error) error {
 
 // forget removes this execution's row. If it cannot, the step stays in doubt.
 func (o *once[T]) forget() {
-	rows, _ := o.journal.change(forgetSQL, o.place.Record, o.place.Slot, o.run, false)
+	rows, _ := o.journal.change(forgetSQL, o.place.Record, o.place.Slot, o.run)
 	o.effect = rows == 0
 }
 

@@ -31,7 +31,7 @@ func Tx[T any](ctx context.Context, j *Journal, query QueryRow, name string, wor
 		if u.owns(&found) {
 			break
 		}
-		if !u.outdated(&found) {
+		if !found.outdated {
 			u.effect = true
 			switch err := u.Recognize(found.request); {
 			case err != nil:

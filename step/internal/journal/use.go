@@ -71,17 +71,10 @@ func (u *use) args(limit time.Duration, result []byte) []any {
 }
 
 func (u *use) enterArgs(limit time.Duration) []any {
-	return append(u.args(limit, nil), u.age().Milliseconds())
+	return append(u.args(limit, nil), (u.place.Age + time.Since(u.began)).Milliseconds(), u.place.Memory.Milliseconds())
 }
-
-func (u *use) age() time.Duration { return u.place.Age + time.Since(u.began) }
 
 func (u *use) owns(r *row) bool { return bytes.Equal(r.run, u.run) }
-
-// outdated reports whether a row's retention had ended before this request first claimed the key.
-func (u *use) outdated(r *row) bool {
-	return time.Duration(r.retained)*time.Millisecond+u.age() < 0
-}
 
 // released reports whether an operator has released the key since a step was left in doubt.
 func (u *use) released(r *row) bool { return r.result == nil && u.place.Release > r.released }
