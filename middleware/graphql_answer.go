@@ -18,7 +18,7 @@ import (
 )
 
 // A field's stored answer is its kind, the length of its data, the data, and its errors as JSON if it has any.
-// gqlgen tells its two nulls apart by address, so the kind must.
+// gqlgen has two nulls, Null and RequiredNull, which marshal alike. So the kind records which it was.
 const (
 	kindValue        = 'v'
 	kindNull         = 'n'

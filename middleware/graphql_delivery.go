@@ -159,7 +159,7 @@ func (d *delivery) vouches(r sentResponse, f *ranField, alone bool) bool {
 	return alone && string(value) != "null" || bytes.Equal(value, original)
 }
 
-// isSuccess is false for a null with errors, which would be no lie after a rollback.
+// isSuccess reports whether the answer says that the work was done. A null with errors does not, so it stays true after a rollback.
 func (f *ranField) isSuccess() bool {
 	return !f.failed && (f.answer[0] == kindValue || len(f.errs) == 0)
 }

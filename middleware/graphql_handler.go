@@ -48,8 +48,8 @@ func (e *exchange) Value(key any) any {
 		return e
 	}
 	value := e.shield.Value(key)
-	// To middleware.HTTP around this handler, a request whose key is in its document has none. A dataloader that found
-	// that call would be given random keys.
+	// middleware.HTTP around this handler sees no key in a GraphQL document, so it makes a call without one. A dataloader
+	// that found that call would get random downstream keys, so it is hidden.
 	if key == (stepcall.Key{}) && value != nil && !value.(stepcall.Call).Keyed() {
 		return nil
 	}

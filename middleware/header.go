@@ -10,13 +10,13 @@ import (
 
 const (
 	keyHeader      = "Idempotency-Key"
-	otherKeyHeader = "X-Idempotency-Key"
+	olderKeyHeader = "X-Idempotency-Key"
 	replayHeader   = "Idempotency-Replay"
 )
 
 // keyLines returns the lines of the key's header, or nil. Many clients send it under its older name.
 func keyLines(header http.Header) []string {
-	for _, name := range [...]string{keyHeader, otherKeyHeader} {
+	for _, name := range [...]string{keyHeader, olderKeyHeader} {
 		if lines := header[name]; len(lines) > 0 {
 			return lines
 		}

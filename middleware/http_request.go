@@ -84,7 +84,7 @@ func forward(ctx context.Context, r *http.Request, body []byte) *http.Request {
 	}
 	// net/http looks only for the canonical spelling, and an upstream reads either.
 	r.Header = r.Header.Clone()
-	for _, name := range [...]string{keyHeader, otherKeyHeader} {
+	for _, name := range [...]string{keyHeader, olderKeyHeader} {
 		if values, ok := r.Header[name]; ok {
 			delete(r.Header, name)
 			r.Header[strings.ToLower(name)] = values

@@ -51,7 +51,8 @@ func (s *shield) Value(key any) any {
 		return s
 	}
 	if s.adopts.Load() {
-		if self := s.released.Value(key); self != nil { // It has no values but the context package's own.
+		// The context package finds a cancellable parent through Value. released has no other value, so it hides none.
+		if self := s.released.Value(key); self != nil {
 			return self
 		}
 	}
@@ -87,7 +88,9 @@ func (s *shield) watch() context.Context {
 	if s.released == nil {
 		s.released, s.cancel = context.WithCancelCause(context.Background())
 		_, timed := s.Context.Deadline()
-		s.adopts.Store(!timed) // Its children could not report an exceeded deadline.
+		// An adopted child takes its error from released, which is always Canceled. Under a deadline it must be able to
+		// report DeadlineExceeded, so it is not adopted.
+		s.adopts.Store(!timed)
 		context.AfterFunc(s.Context, s.release)
 	}
 	return s.released

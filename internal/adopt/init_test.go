@@ -122,3 +122,39 @@ func TestDDLCreatesTheTablesThatItIsAskedFor(t *testing.T) {
 	assert.Contains(t, p.run(2, "ddl", "--store", "mysql").stderr, "is not redis, postgres or sqlite")
 	assert.Contains(t, p.run(2, "ddl", "--tables", "orders").stderr, "use records, steps")
 }
+
+func TestInitFitsItsCodeToThePlaceWhereTheSchemaIsMade(t *testing.T) {
+	const makes = "graph.NewExecutableSchema(graph.Config{Resolvers: r})"
+	source := func(code string) string { return "package main\nimport \"shop/graph\"\n" + code }
+	for name, c := range map[string]struct {
+		files
+		want []string
+	}{
+		"a name that a sibling file declares": {
+			files{"a.go": source("func main() { srv := handler.New(" + makes + ") }"), "b.go": "package main\nvar log = 1"},
+			[]string{`oncelog "log"`, "oncelog.Fatal(err)"},
+		},
+		"a case of a switch": {
+			files{"a.go": source("func main() { switch {\ncase true:\nserve(" + makes + ") } }")},
+			[]string{"at a.go:5:", "\n    serve(schema)\n"},
+		},
+		"a function that returns an error": {
+			files{"a.go": source("func build() (http.Handler, error) { return handler.New(" + makes + "), nil }")},
+			[]string{"return nil, err", "That statement is in build."},
+		},
+		"a second schema": {
+			files{"a.go": source("func dump() { es := " + makes + " }"), "b.go": source("func main() { es := " + makes + "; handler.New(es) }")},
+			[]string{"statement at b.go:3:", "also made at a.go:3."},
+		},
+		"a schema that is guarded already": {
+			files{"a.go": source("func main() { schema, err := middleware.GraphQL(" + makes + ", g) }")},
+			[]string{"guarded already, at a.go:3."},
+		},
+	} {
+		maps.Copy(c.files, files{"go.mod": "module shop", "gqlgen.yml": usualConfig, "graph/a.graphqls": query})
+		printed := newProject(t, c.files).run(0, "init").stdout
+		for _, want := range c.want {
+			assert.Contains(t, printed, want, name)
+		}
+	}
+}

@@ -3,6 +3,7 @@ package adopt
 import (
 	"cmp"
 	_ "embed"
+	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -26,12 +27,12 @@ var wiringText string
 
 // wiring is what init tells one project to do.
 type wiring struct {
-	Generate, ConfigFlag string
-	Store                storeKind
-	Driver               driver
-	Missing              string // a module and version that the project must add for the store
-	Place                string
-	Before, Call, After  string
+	Generate, ConfigFlag    string
+	Store                   storeKind
+	Driver                  driver
+	Missing                 string // a module and version that the project must add for the store
+	Place, Function, Others string
+	Before, Call, After     string
 
 	site    site
 	imports map[string]string // those that the code has used and its file lacks: the line, by path
@@ -53,6 +54,7 @@ func (p *project) wiring(store storeKind) *wiring {
 	m := findModule()
 	s := p.findSite(m)
 	w := &wiring{Store: store, Generate: p.generateCommand(m), Place: s.place, Before: s.before, Call: s.call, After: s.after, site: s, imports: map[string]string{}}
+	w.Function, w.Others = s.function, strings.Join(s.others, ", ")
 	if p.named {
 		w.ConfigFlag = " --config " + quoted(p.shown(p.file))
 	}
@@ -149,6 +151,14 @@ func (w *wiring) Use(imported string) string {
 	return name
 }
 
+// Fail is the statement that gives up with err.
+func (w *wiring) Fail() string {
+	if w.site.fail != "" {
+		return w.site.fail
+	}
+	return w.Use("log") + ".Fatal(err)"
+}
+
 // Name returns a name for a variable that hides nothing in the file.
 func (w *wiring) Name(name string) string {
 	if w.site.names[name] || w.site.imports[name] != "" {
@@ -167,6 +177,10 @@ func (w *wiring) Imports() (lines []string) {
 }
 
 func (w *wiring) write(out io.Writer) error {
+	if w.site.wired() {
+		_, err := fmt.Fprintf(out, "\nThe schema is guarded already, at %s. If the directive file has changed, run:\n\n    %s\n", w.Place, w.Generate)
+		return err
+	}
 	steps := template.Must(template.New("").Parse(wiringText))
 	// The imports are printed before the code that shows which are needed, so a first pass finds them.
 	if err := steps.Execute(io.Discard, w); err != nil {

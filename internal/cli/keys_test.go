@@ -95,7 +95,7 @@ func (a *application) begin(key string) (adapter.Attempt, error) {
 
 func (a *application) claim(key string) adapter.Attempt {
 	attempt, refused := a.begin(key)
-	require.Nil(a.t, refused)
+	require.NoError(a.t, refused)
 	_, replayed := attempt.Replay()
 	require.False(a.t, replayed)
 	return attempt

@@ -93,7 +93,7 @@ func TestAProjectAtTheMinimumVersionsAdoptsByInitsOutputAndUpgradesNothing(t *te
 	for _, store := range []string{"postgres", "redis", "sqlite"} {
 		project.write("app/app.go", largeServer["app/app.go"])
 		printed := project.run("sh", "-c", "gqlonce init --config api/codegen.yml --store "+store)
-		steps := regexp.MustCompile(`(?s)and run:(.*)\n2\. .* at app/app.go:22:\s+(import \(.*?\))(.*)\n3\. .*unprotected:(.*)`).FindStringSubmatch(printed)
+		steps := regexp.MustCompile(`(?s)and run:(.*)\n2\. .* at app/app.go:22:\s+(import \(.*?\))(.*\.New\(onceSchema\)).*unprotected:(.*)`).FindStringSubmatch(printed)
 		require.NotNil(t, steps, printed)
 		generate, imports, code, finish := steps[1], steps[2], steps[3], steps[4]
 		require.Less(t, strings.Count(imports+"\n"+strings.TrimSpace(code), "\n")+1, 30)

@@ -13,6 +13,7 @@ import (
 type txKey struct{}
 
 // InTransaction is for srv.AroundResponses. It commits a mutation's transaction if the response has no error.
+// Unlike the one in docs/transactions.md it tells the guard nothing, which under RERUN must be enough.
 func InTransaction(db *sql.DB) graphql.ResponseMiddleware {
 	return func(ctx context.Context, next graphql.ResponseHandler) *graphql.Response {
 		if !isMutation(ctx) {
