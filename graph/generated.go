@@ -1423,7 +1423,7 @@ func (ec *executionContext) field_Mutation_keywordUpsert_args(ctx context.Contex
 	args := map[string]any{}
 	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "input",
 		func(ctx context.Context, v any) (shop.Keyword, error) {
-			return ec.unmarshalNKeywordUpsertInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐKeyword(ctx, v)
+			return ec.unmarshalNKeywordUpsertInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐKeyword(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -1465,7 +1465,7 @@ func (ec *executionContext) field_Mutation_orderCreate_args(ctx context.Context,
 	args := map[string]any{}
 	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "input",
 		func(ctx context.Context, v any) (shop.OrderInput, error) {
-			return ec.unmarshalNOrderCreateInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrderInput(ctx, v)
+			return ec.unmarshalNOrderCreateInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐOrderInput(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -1479,7 +1479,7 @@ func (ec *executionContext) field_Mutation_orderReceiptSend_args(ctx context.Con
 	args := map[string]any{}
 	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "input",
 		func(ctx context.Context, v any) (shop.ReceiptInput, error) {
-			return ec.unmarshalNOrderReceiptSendInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐReceiptInput(ctx, v)
+			return ec.unmarshalNOrderReceiptSendInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐReceiptInput(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -1507,7 +1507,7 @@ func (ec *executionContext) field_Mutation_orderRefundCreate_args(ctx context.Co
 	args := map[string]any{}
 	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "input",
 		func(ctx context.Context, v any) (shop.RefundInput, error) {
-			return ec.unmarshalNOrderRefundCreateInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐRefundInput(ctx, v)
+			return ec.unmarshalNOrderRefundCreateInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐRefundInput(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -1521,7 +1521,7 @@ func (ec *executionContext) field_Mutation_orderUpsert_args(ctx context.Context,
 	args := map[string]any{}
 	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "input",
 		func(ctx context.Context, v any) (shop.OrderInput, error) {
-			return ec.unmarshalNOrderUpsertInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrderInput(ctx, v)
+			return ec.unmarshalNOrderUpsertInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐOrderInput(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -1535,7 +1535,7 @@ func (ec *executionContext) field_Mutation_shipmentCreate_args(ctx context.Conte
 	args := map[string]any{}
 	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "input",
 		func(ctx context.Context, v any) (shop.ShipmentInput, error) {
-			return ec.unmarshalNShipmentCreateInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐShipmentInput(ctx, v)
+			return ec.unmarshalNShipmentCreateInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐShipmentInput(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -1549,7 +1549,7 @@ func (ec *executionContext) field_Mutation_smsSend_args(ctx context.Context, raw
 	args := map[string]any{}
 	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "input",
 		func(ctx context.Context, v any) (shop.SMSInput, error) {
-			return ec.unmarshalNSmsSendInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐSMSInput(ctx, v)
+			return ec.unmarshalNSmsSendInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐSMSInput(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -1563,7 +1563,7 @@ func (ec *executionContext) field_Mutation_walletTopUp_args(ctx context.Context,
 	args := map[string]any{}
 	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "input",
 		func(ctx context.Context, v any) (shop.TopUpInput, error) {
-			return ec.unmarshalNWalletTopUpInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐTopUpInput(ctx, v)
+			return ec.unmarshalNWalletTopUpInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐTopUpInput(ctx, v)
 		})
 	if err != nil {
 		return nil, err
@@ -1818,7 +1818,7 @@ func (ec *executionContext) _Charge_status(ctx context.Context, field graphql.Co
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v shop.PaymentStatus) graphql.Marshaler {
-			return ec.marshalNPaymentStatus2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐPaymentStatus(ctx, selections, v)
+			return ec.marshalNPaymentStatus2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐPaymentStatus(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1841,7 +1841,7 @@ func (ec *executionContext) _Charge_amount(ctx context.Context, field graphql.Co
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v shop.Amount) graphql.Marshaler {
-			return ec.marshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐAmount(ctx, selections, v)
+			return ec.marshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐAmount(ctx, selections, v)
 		},
 		true,
 		true,
@@ -1933,7 +1933,7 @@ func (ec *executionContext) _Debit_amount(ctx context.Context, field graphql.Col
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v shop.Amount) graphql.Marshaler {
-			return ec.marshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐAmount(ctx, selections, v)
+			return ec.marshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐAmount(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2048,7 +2048,7 @@ func (ec *executionContext) _DebitConnection_nodes(ctx context.Context, field gr
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []*shop.Debit) graphql.Marshaler {
-			return ec.marshalNDebit2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐDebitᚄ(ctx, selections, v)
+			return ec.marshalNDebit2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐDebitᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2080,7 +2080,7 @@ func (ec *executionContext) _DebitConnection_pageInfo(ctx context.Context, field
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v shop.PageInfo) graphql.Marshaler {
-			return ec.marshalNPageInfo2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐPageInfo(ctx, selections, v)
+			return ec.marshalNPageInfo2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐPageInfo(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2251,7 +2251,7 @@ func (ec *executionContext) _Mutation_orderCreate(ctx context.Context, field gra
 			return next
 		},
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Order) graphql.Marshaler {
-			return ec.marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrder(ctx, selections, v)
+			return ec.marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐOrder(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2313,7 +2313,7 @@ func (ec *executionContext) _Mutation_orderUpsert(ctx context.Context, field gra
 			return next
 		},
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Order) graphql.Marshaler {
-			return ec.marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrder(ctx, selections, v)
+			return ec.marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐOrder(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2375,7 +2375,7 @@ func (ec *executionContext) _Mutation_orderCancel(ctx context.Context, field gra
 			return next
 		},
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Order) graphql.Marshaler {
-			return ec.marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrder(ctx, selections, v)
+			return ec.marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐOrder(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2442,7 +2442,7 @@ func (ec *executionContext) _Mutation_orderBillingRetry(ctx context.Context, fie
 			return next
 		},
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Order) graphql.Marshaler {
-			return ec.marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrder(ctx, selections, v)
+			return ec.marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐOrder(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2509,7 +2509,7 @@ func (ec *executionContext) _Mutation_orderRefundCreate(ctx context.Context, fie
 			return next
 		},
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Refund) graphql.Marshaler {
-			return ec.marshalNOrderRefund2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐRefund(ctx, selections, v)
+			return ec.marshalNOrderRefund2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐRefund(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2576,7 +2576,7 @@ func (ec *executionContext) _Mutation_orderRefundBillingRetry(ctx context.Contex
 			return next
 		},
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Refund) graphql.Marshaler {
-			return ec.marshalNOrderRefund2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐRefund(ctx, selections, v)
+			return ec.marshalNOrderRefund2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐRefund(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2643,7 +2643,7 @@ func (ec *executionContext) _Mutation_orderReceiptSend(ctx context.Context, fiel
 			return next
 		},
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Order) graphql.Marshaler {
-			return ec.marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrder(ctx, selections, v)
+			return ec.marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐOrder(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2710,7 +2710,7 @@ func (ec *executionContext) _Mutation_shipmentCreate(ctx context.Context, field 
 			return next
 		},
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Shipment) graphql.Marshaler {
-			return ec.marshalNShipment2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐShipment(ctx, selections, v)
+			return ec.marshalNShipment2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐShipment(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2782,7 +2782,7 @@ func (ec *executionContext) _Mutation_smsSend(ctx context.Context, field graphql
 			return next
 		},
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.SMS) graphql.Marshaler {
-			return ec.marshalNSmsMessage2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐSMS(ctx, selections, v)
+			return ec.marshalNSmsMessage2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐSMS(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2849,7 +2849,7 @@ func (ec *executionContext) _Mutation_walletTopUp(ctx context.Context, field gra
 			return next
 		},
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.TopUp) graphql.Marshaler {
-			return ec.marshalNWalletTopUp2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐTopUp(ctx, selections, v)
+			return ec.marshalNWalletTopUp2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐTopUp(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2911,7 +2911,7 @@ func (ec *executionContext) _Mutation_keywordUpsert(ctx context.Context, field g
 			return next
 		},
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Keyword) graphql.Marshaler {
-			return ec.marshalNKeyword2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐKeyword(ctx, selections, v)
+			return ec.marshalNKeyword2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐKeyword(ctx, selections, v)
 		},
 		true,
 		true,
@@ -2973,7 +2973,7 @@ func (ec *executionContext) _Mutation_keywordDelete(ctx context.Context, field g
 			return next
 		},
 		func(ctx context.Context, selections ast.SelectionSet, v []*shop.Keyword) graphql.Marshaler {
-			return ec.marshalNKeyword2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐKeywordᚄ(ctx, selections, v)
+			return ec.marshalNKeyword2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐKeywordᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3040,7 +3040,7 @@ func (ec *executionContext) _Mutation_webhookCreate(ctx context.Context, field g
 			return next
 		},
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Webhook) graphql.Marshaler {
-			return ec.marshalNWebhook2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐWebhook(ctx, selections, v)
+			return ec.marshalNWebhook2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐWebhook(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3107,7 +3107,7 @@ func (ec *executionContext) _Mutation_webhookUpdate(ctx context.Context, field g
 			return next
 		},
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Webhook) graphql.Marshaler {
-			return ec.marshalNWebhook2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐWebhook(ctx, selections, v)
+			return ec.marshalNWebhook2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐWebhook(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3258,7 +3258,7 @@ func (ec *executionContext) _Order_status(ctx context.Context, field graphql.Col
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v shop.OrderStatus) graphql.Marshaler {
-			return ec.marshalNOrderStatus2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrderStatus(ctx, selections, v)
+			return ec.marshalNOrderStatus2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐOrderStatus(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3304,7 +3304,7 @@ func (ec *executionContext) _Order_grandTotal(ctx context.Context, field graphql
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v shop.Amount) graphql.Marshaler {
-			return ec.marshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐAmount(ctx, selections, v)
+			return ec.marshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐAmount(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3327,7 +3327,7 @@ func (ec *executionContext) _Order_amountRefundable(ctx context.Context, field g
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v shop.Amount) graphql.Marshaler {
-			return ec.marshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐAmount(ctx, selections, v)
+			return ec.marshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐAmount(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3350,7 +3350,7 @@ func (ec *executionContext) _Order_charges(ctx context.Context, field graphql.Co
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []*shop.Payment) graphql.Marshaler {
-			return ec.marshalNCharge2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐPaymentᚄ(ctx, selections, v)
+			return ec.marshalNCharge2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐPaymentᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3382,7 +3382,7 @@ func (ec *executionContext) _Order_refunds(ctx context.Context, field graphql.Co
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []*shop.Refund) graphql.Marshaler {
-			return ec.marshalNOrderRefund2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐRefundᚄ(ctx, selections, v)
+			return ec.marshalNOrderRefund2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐRefundᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3414,7 +3414,7 @@ func (ec *executionContext) _Order_shipments(ctx context.Context, field graphql.
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []*shop.Shipment) graphql.Marshaler {
-			return ec.marshalNShipment2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐShipmentᚄ(ctx, selections, v)
+			return ec.marshalNShipment2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐShipmentᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3469,7 +3469,7 @@ func (ec *executionContext) _OrderConnection_nodes(ctx context.Context, field gr
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []*shop.Order) graphql.Marshaler {
-			return ec.marshalNOrder2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrderᚄ(ctx, selections, v)
+			return ec.marshalNOrder2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐOrderᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3501,7 +3501,7 @@ func (ec *executionContext) _OrderConnection_pageInfo(ctx context.Context, field
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v shop.PageInfo) graphql.Marshaler {
-			return ec.marshalNPageInfo2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐPageInfo(ctx, selections, v)
+			return ec.marshalNPageInfo2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐPageInfo(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3579,7 +3579,7 @@ func (ec *executionContext) _OrderRefund_status(ctx context.Context, field graph
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v shop.PaymentStatus) graphql.Marshaler {
-			return ec.marshalNPaymentStatus2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐPaymentStatus(ctx, selections, v)
+			return ec.marshalNPaymentStatus2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐPaymentStatus(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3602,7 +3602,7 @@ func (ec *executionContext) _OrderRefund_amount(ctx context.Context, field graph
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v shop.Amount) graphql.Marshaler {
-			return ec.marshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐAmount(ctx, selections, v)
+			return ec.marshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐAmount(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3718,7 +3718,7 @@ func (ec *executionContext) _Query_order(ctx context.Context, field graphql.Coll
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Order) graphql.Marshaler {
-			return ec.marshalOOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrder(ctx, selections, v)
+			return ec.marshalOOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐOrder(ctx, selections, v)
 		},
 		true,
 		false,
@@ -3762,7 +3762,7 @@ func (ec *executionContext) _Query_orderByExternalId(ctx context.Context, field 
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Order) graphql.Marshaler {
-			return ec.marshalOOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrder(ctx, selections, v)
+			return ec.marshalOOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐOrder(ctx, selections, v)
 		},
 		true,
 		false,
@@ -3806,7 +3806,7 @@ func (ec *executionContext) _Query_orders(ctx context.Context, field graphql.Col
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.OrderPage) graphql.Marshaler {
-			return ec.marshalNOrderConnection2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrderPage(ctx, selections, v)
+			return ec.marshalNOrderConnection2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐOrderPage(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3893,7 +3893,7 @@ func (ec *executionContext) _Query_wallet(ctx context.Context, field graphql.Col
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Wallet) graphql.Marshaler {
-			return ec.marshalNWallet2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐWallet(ctx, selections, v)
+			return ec.marshalNWallet2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐWallet(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3925,7 +3925,7 @@ func (ec *executionContext) _Query_keywords(ctx context.Context, field graphql.C
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v []*shop.Keyword) graphql.Marshaler {
-			return ec.marshalNKeyword2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐKeywordᚄ(ctx, selections, v)
+			return ec.marshalNKeyword2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐKeywordᚄ(ctx, selections, v)
 		},
 		true,
 		true,
@@ -3957,7 +3957,7 @@ func (ec *executionContext) _Query_webhook(ctx context.Context, field graphql.Co
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Webhook) graphql.Marshaler {
-			return ec.marshalOWebhook2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐWebhook(ctx, selections, v)
+			return ec.marshalOWebhook2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐWebhook(ctx, selections, v)
 		},
 		true,
 		false,
@@ -4249,7 +4249,7 @@ func (ec *executionContext) _SmsMessage_status(ctx context.Context, field graphq
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v shop.SMSStatus) graphql.Marshaler {
-			return ec.marshalNSmsStatus2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐSMSStatus(ctx, selections, v)
+			return ec.marshalNSmsStatus2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐSMSStatus(ctx, selections, v)
 		},
 		true,
 		true,
@@ -4341,7 +4341,7 @@ func (ec *executionContext) _Wallet_balance(ctx context.Context, field graphql.C
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v shop.Amount) graphql.Marshaler {
-			return ec.marshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐAmount(ctx, selections, v)
+			return ec.marshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐAmount(ctx, selections, v)
 		},
 		true,
 		true,
@@ -4364,7 +4364,7 @@ func (ec *executionContext) _Wallet_monthSpend(ctx context.Context, field graphq
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v shop.Amount) graphql.Marshaler {
-			return ec.marshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐAmount(ctx, selections, v)
+			return ec.marshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐAmount(ctx, selections, v)
 		},
 		true,
 		true,
@@ -4434,7 +4434,7 @@ func (ec *executionContext) _Wallet_debits(ctx context.Context, field graphql.Co
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.DebitPage) graphql.Marshaler {
-			return ec.marshalNDebitConnection2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐDebitPage(ctx, selections, v)
+			return ec.marshalNDebitConnection2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐDebitPage(ctx, selections, v)
 		},
 		true,
 		true,
@@ -4500,7 +4500,7 @@ func (ec *executionContext) _WalletTopUp_status(ctx context.Context, field graph
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v shop.PaymentStatus) graphql.Marshaler {
-			return ec.marshalNPaymentStatus2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐPaymentStatus(ctx, selections, v)
+			return ec.marshalNPaymentStatus2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐPaymentStatus(ctx, selections, v)
 		},
 		true,
 		true,
@@ -4523,7 +4523,7 @@ func (ec *executionContext) _WalletTopUp_amount(ctx context.Context, field graph
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v shop.Amount) graphql.Marshaler {
-			return ec.marshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐAmount(ctx, selections, v)
+			return ec.marshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐAmount(ctx, selections, v)
 		},
 		true,
 		true,
@@ -4592,7 +4592,7 @@ func (ec *executionContext) _WalletTopUp_wallet(ctx context.Context, field graph
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v *shop.Wallet) graphql.Marshaler {
-			return ec.marshalNWallet2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐWallet(ctx, selections, v)
+			return ec.marshalNWallet2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐWallet(ctx, selections, v)
 		},
 		true,
 		true,
@@ -5871,7 +5871,7 @@ func (ec *executionContext) unmarshalInputOrderCreateInput(ctx context.Context, 
 			it.CurrencyCode = data
 		case "grandTotal":
 			ctx := graphql.WithPathContext(ctx, graphql.NewPathWithField("grandTotal"))
-			data, err := ec.unmarshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐAmount(ctx, v)
+			data, err := ec.unmarshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐAmount(ctx, v)
 			if err != nil {
 				return it, err
 			}
@@ -5989,7 +5989,7 @@ func (ec *executionContext) unmarshalInputOrderRefundCreateInput(ctx context.Con
 			it.OrderID = data
 		case "amount":
 			ctx := graphql.WithPathContext(ctx, graphql.NewPathWithField("amount"))
-			data, err := ec.unmarshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐAmount(ctx, v)
+			data, err := ec.unmarshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐAmount(ctx, v)
 			if err != nil {
 				return it, err
 			}
@@ -6044,7 +6044,7 @@ func (ec *executionContext) unmarshalInputOrderUpsertInput(ctx context.Context, 
 			it.CurrencyCode = data
 		case "grandTotal":
 			ctx := graphql.WithPathContext(ctx, graphql.NewPathWithField("grandTotal"))
-			data, err := ec.unmarshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐAmount(ctx, v)
+			data, err := ec.unmarshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐAmount(ctx, v)
 			if err != nil {
 				return it, err
 			}
@@ -6163,7 +6163,7 @@ func (ec *executionContext) unmarshalInputWalletTopUpInput(ctx context.Context, 
 		switch k {
 		case "amount":
 			ctx := graphql.WithPathContext(ctx, graphql.NewPathWithField("amount"))
-			data, err := ec.unmarshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐAmount(ctx, v)
+			data, err := ec.unmarshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐAmount(ctx, v)
 			if err != nil {
 				return it, err
 			}
@@ -7858,11 +7858,11 @@ func (ec *executionContext) marshalNBoolean2bool(ctx context.Context, sel ast.Se
 	return res
 }
 
-func (ec *executionContext) marshalNCharge2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐPaymentᚄ(ctx context.Context, sel ast.SelectionSet, v []*shop.Payment) graphql.Marshaler {
+func (ec *executionContext) marshalNCharge2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐPaymentᚄ(ctx context.Context, sel ast.SelectionSet, v []*shop.Payment) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNCharge2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐPayment(ctx, sel, v[i])
+		return ec.marshalNCharge2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐPayment(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -7874,7 +7874,7 @@ func (ec *executionContext) marshalNCharge2ᚕᚖgithubᚗcomᚋgqlonce�
 	return ret
 }
 
-func (ec *executionContext) marshalNCharge2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐPayment(ctx context.Context, sel ast.SelectionSet, v *shop.Payment) graphql.Marshaler {
+func (ec *executionContext) marshalNCharge2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐPayment(ctx context.Context, sel ast.SelectionSet, v *shop.Payment) graphql.Marshaler {
 	if v == nil {
 		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
 			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
@@ -7916,11 +7916,11 @@ func (ec *executionContext) marshalNDateTime2timeᚐTime(ctx context.Context, se
 	return res
 }
 
-func (ec *executionContext) marshalNDebit2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐDebitᚄ(ctx context.Context, sel ast.SelectionSet, v []*shop.Debit) graphql.Marshaler {
+func (ec *executionContext) marshalNDebit2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐDebitᚄ(ctx context.Context, sel ast.SelectionSet, v []*shop.Debit) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNDebit2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐDebit(ctx, sel, v[i])
+		return ec.marshalNDebit2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐDebit(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -7932,7 +7932,7 @@ func (ec *executionContext) marshalNDebit2ᚕᚖgithubᚗcomᚋgqlonce�
 	return ret
 }
 
-func (ec *executionContext) marshalNDebit2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐDebit(ctx context.Context, sel ast.SelectionSet, v *shop.Debit) graphql.Marshaler {
+func (ec *executionContext) marshalNDebit2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐDebit(ctx context.Context, sel ast.SelectionSet, v *shop.Debit) graphql.Marshaler {
 	if v == nil {
 		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
 			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
@@ -7942,7 +7942,7 @@ func (ec *executionContext) marshalNDebit2ᚖgithubᚗcomᚋgqlonceᚋgq
 	return ec._Debit(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNDebitConnection2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐDebitPage(ctx context.Context, sel ast.SelectionSet, v *shop.DebitPage) graphql.Marshaler {
+func (ec *executionContext) marshalNDebitConnection2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐDebitPage(ctx context.Context, sel ast.SelectionSet, v *shop.DebitPage) graphql.Marshaler {
 	if v == nil {
 		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
 			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
@@ -7952,12 +7952,12 @@ func (ec *executionContext) marshalNDebitConnection2ᚖgithubᚗcomᚋseedᚑ179
 	return ec._DebitConnection(ctx, sel, v)
 }
 
-func (ec *executionContext) unmarshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐAmount(ctx context.Context, v any) (shop.Amount, error) {
-	res, err := scalar.UnmarshalDecimal(v)
+func (ec *executionContext) unmarshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐAmount(ctx context.Context, v any) (shop.Amount, error) {
+	res, err := scalar.UnmarshalDecimal(ctx, v)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐAmount(ctx context.Context, sel ast.SelectionSet, v shop.Amount) graphql.Marshaler {
+func (ec *executionContext) marshalNDecimal2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐAmount(ctx context.Context, sel ast.SelectionSet, v shop.Amount) graphql.Marshaler {
 	_ = sel
 	res := scalar.MarshalDecimal(v)
 	if res == graphql.Null {
@@ -7965,7 +7965,7 @@ func (ec *executionContext) marshalNDecimal2githubᚗcomᚋgqlonceᚋgql
 			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
 		}
 	}
-	return res
+	return graphql.WrapContextMarshaler(ctx, res)
 }
 
 func (ec *executionContext) unmarshalNID2string(ctx context.Context, v any) (string, error) {
@@ -8034,15 +8034,15 @@ func (ec *executionContext) marshalNInt2int(ctx context.Context, sel ast.Selecti
 	return res
 }
 
-func (ec *executionContext) marshalNKeyword2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐKeyword(ctx context.Context, sel ast.SelectionSet, v shop.Keyword) graphql.Marshaler {
+func (ec *executionContext) marshalNKeyword2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐKeyword(ctx context.Context, sel ast.SelectionSet, v shop.Keyword) graphql.Marshaler {
 	return ec._Keyword(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNKeyword2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐKeywordᚄ(ctx context.Context, sel ast.SelectionSet, v []*shop.Keyword) graphql.Marshaler {
+func (ec *executionContext) marshalNKeyword2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐKeywordᚄ(ctx context.Context, sel ast.SelectionSet, v []*shop.Keyword) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNKeyword2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐKeyword(ctx, sel, v[i])
+		return ec.marshalNKeyword2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐKeyword(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -8054,7 +8054,7 @@ func (ec *executionContext) marshalNKeyword2ᚕᚖgithubᚗcomᚋgqlonce
 	return ret
 }
 
-func (ec *executionContext) marshalNKeyword2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐKeyword(ctx context.Context, sel ast.SelectionSet, v *shop.Keyword) graphql.Marshaler {
+func (ec *executionContext) marshalNKeyword2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐKeyword(ctx context.Context, sel ast.SelectionSet, v *shop.Keyword) graphql.Marshaler {
 	if v == nil {
 		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
 			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
@@ -8064,20 +8064,20 @@ func (ec *executionContext) marshalNKeyword2ᚖgithubᚗcomᚋgqlonceᚋ
 	return ec._Keyword(ctx, sel, v)
 }
 
-func (ec *executionContext) unmarshalNKeywordUpsertInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐKeyword(ctx context.Context, v any) (shop.Keyword, error) {
+func (ec *executionContext) unmarshalNKeywordUpsertInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐKeyword(ctx context.Context, v any) (shop.Keyword, error) {
 	res, err := ec.unmarshalInputKeywordUpsertInput(ctx, v)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNOrder2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrder(ctx context.Context, sel ast.SelectionSet, v shop.Order) graphql.Marshaler {
+func (ec *executionContext) marshalNOrder2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐOrder(ctx context.Context, sel ast.SelectionSet, v shop.Order) graphql.Marshaler {
 	return ec._Order(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNOrder2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrderᚄ(ctx context.Context, sel ast.SelectionSet, v []*shop.Order) graphql.Marshaler {
+func (ec *executionContext) marshalNOrder2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐOrderᚄ(ctx context.Context, sel ast.SelectionSet, v []*shop.Order) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrder(ctx, sel, v[i])
+		return ec.marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐOrder(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -8089,7 +8089,7 @@ func (ec *executionContext) marshalNOrder2ᚕᚖgithubᚗcomᚋgqlonce�
 	return ret
 }
 
-func (ec *executionContext) marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrder(ctx context.Context, sel ast.SelectionSet, v *shop.Order) graphql.Marshaler {
+func (ec *executionContext) marshalNOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐOrder(ctx context.Context, sel ast.SelectionSet, v *shop.Order) graphql.Marshaler {
 	if v == nil {
 		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
 			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
@@ -8104,11 +8104,11 @@ func (ec *executionContext) unmarshalNOrderBillingRetryInput2githubᚗcomᚋseed
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNOrderConnection2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrderPage(ctx context.Context, sel ast.SelectionSet, v shop.OrderPage) graphql.Marshaler {
+func (ec *executionContext) marshalNOrderConnection2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐOrderPage(ctx context.Context, sel ast.SelectionSet, v shop.OrderPage) graphql.Marshaler {
 	return ec._OrderConnection(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNOrderConnection2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrderPage(ctx context.Context, sel ast.SelectionSet, v *shop.OrderPage) graphql.Marshaler {
+func (ec *executionContext) marshalNOrderConnection2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐOrderPage(ctx context.Context, sel ast.SelectionSet, v *shop.OrderPage) graphql.Marshaler {
 	if v == nil {
 		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
 			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
@@ -8118,25 +8118,25 @@ func (ec *executionContext) marshalNOrderConnection2ᚖgithubᚗcomᚋseedᚑ179
 	return ec._OrderConnection(ctx, sel, v)
 }
 
-func (ec *executionContext) unmarshalNOrderCreateInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrderInput(ctx context.Context, v any) (shop.OrderInput, error) {
+func (ec *executionContext) unmarshalNOrderCreateInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐOrderInput(ctx context.Context, v any) (shop.OrderInput, error) {
 	res, err := ec.unmarshalInputOrderCreateInput(ctx, v)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) unmarshalNOrderReceiptSendInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐReceiptInput(ctx context.Context, v any) (shop.ReceiptInput, error) {
+func (ec *executionContext) unmarshalNOrderReceiptSendInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐReceiptInput(ctx context.Context, v any) (shop.ReceiptInput, error) {
 	res, err := ec.unmarshalInputOrderReceiptSendInput(ctx, v)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNOrderRefund2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐRefund(ctx context.Context, sel ast.SelectionSet, v shop.Refund) graphql.Marshaler {
+func (ec *executionContext) marshalNOrderRefund2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐRefund(ctx context.Context, sel ast.SelectionSet, v shop.Refund) graphql.Marshaler {
 	return ec._OrderRefund(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNOrderRefund2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐRefundᚄ(ctx context.Context, sel ast.SelectionSet, v []*shop.Refund) graphql.Marshaler {
+func (ec *executionContext) marshalNOrderRefund2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐRefundᚄ(ctx context.Context, sel ast.SelectionSet, v []*shop.Refund) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNOrderRefund2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐRefund(ctx, sel, v[i])
+		return ec.marshalNOrderRefund2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐRefund(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -8148,7 +8148,7 @@ func (ec *executionContext) marshalNOrderRefund2ᚕᚖgithubᚗcomᚋseedᚑ1798
 	return ret
 }
 
-func (ec *executionContext) marshalNOrderRefund2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐRefund(ctx context.Context, sel ast.SelectionSet, v *shop.Refund) graphql.Marshaler {
+func (ec *executionContext) marshalNOrderRefund2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐRefund(ctx context.Context, sel ast.SelectionSet, v *shop.Refund) graphql.Marshaler {
 	if v == nil {
 		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
 			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
@@ -8163,18 +8163,18 @@ func (ec *executionContext) unmarshalNOrderRefundBillingRetryInput2githubᚗcom�
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) unmarshalNOrderRefundCreateInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐRefundInput(ctx context.Context, v any) (shop.RefundInput, error) {
+func (ec *executionContext) unmarshalNOrderRefundCreateInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐRefundInput(ctx context.Context, v any) (shop.RefundInput, error) {
 	res, err := ec.unmarshalInputOrderRefundCreateInput(ctx, v)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) unmarshalNOrderStatus2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrderStatus(ctx context.Context, v any) (shop.OrderStatus, error) {
+func (ec *executionContext) unmarshalNOrderStatus2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐOrderStatus(ctx context.Context, v any) (shop.OrderStatus, error) {
 	tmp, err := graphql.UnmarshalString(v)
 	res := shop.OrderStatus(tmp)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNOrderStatus2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrderStatus(ctx context.Context, sel ast.SelectionSet, v shop.OrderStatus) graphql.Marshaler {
+func (ec *executionContext) marshalNOrderStatus2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐOrderStatus(ctx context.Context, sel ast.SelectionSet, v shop.OrderStatus) graphql.Marshaler {
 	_ = sel
 	res := graphql.MarshalString(string(v))
 	if res == graphql.Null {
@@ -8185,12 +8185,12 @@ func (ec *executionContext) marshalNOrderStatus2githubᚗcomᚋgqlonce�
 	return res
 }
 
-func (ec *executionContext) unmarshalNOrderUpsertInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrderInput(ctx context.Context, v any) (shop.OrderInput, error) {
+func (ec *executionContext) unmarshalNOrderUpsertInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐOrderInput(ctx context.Context, v any) (shop.OrderInput, error) {
 	res, err := ec.unmarshalInputOrderUpsertInput(ctx, v)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNPageInfo2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐPageInfo(ctx context.Context, sel ast.SelectionSet, v shop.PageInfo) graphql.Marshaler {
+func (ec *executionContext) marshalNPageInfo2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐPageInfo(ctx context.Context, sel ast.SelectionSet, v shop.PageInfo) graphql.Marshaler {
 	return ec._PageInfo(ctx, sel, &v)
 }
 
@@ -8210,13 +8210,13 @@ func (ec *executionContext) marshalNPaymentMethod2string(ctx context.Context, se
 	return res
 }
 
-func (ec *executionContext) unmarshalNPaymentStatus2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐPaymentStatus(ctx context.Context, v any) (shop.PaymentStatus, error) {
+func (ec *executionContext) unmarshalNPaymentStatus2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐPaymentStatus(ctx context.Context, v any) (shop.PaymentStatus, error) {
 	tmp, err := graphql.UnmarshalString(v)
 	res := shop.PaymentStatus(tmp)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNPaymentStatus2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐPaymentStatus(ctx context.Context, sel ast.SelectionSet, v shop.PaymentStatus) graphql.Marshaler {
+func (ec *executionContext) marshalNPaymentStatus2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐPaymentStatus(ctx context.Context, sel ast.SelectionSet, v shop.PaymentStatus) graphql.Marshaler {
 	_ = sel
 	res := graphql.MarshalString(string(v))
 	if res == graphql.Null {
@@ -8243,15 +8243,15 @@ func (ec *executionContext) marshalNServiceLevel2string(ctx context.Context, sel
 	return res
 }
 
-func (ec *executionContext) marshalNShipment2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐShipment(ctx context.Context, sel ast.SelectionSet, v shop.Shipment) graphql.Marshaler {
+func (ec *executionContext) marshalNShipment2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐShipment(ctx context.Context, sel ast.SelectionSet, v shop.Shipment) graphql.Marshaler {
 	return ec._Shipment(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNShipment2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐShipmentᚄ(ctx context.Context, sel ast.SelectionSet, v []*shop.Shipment) graphql.Marshaler {
+func (ec *executionContext) marshalNShipment2ᚕᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐShipmentᚄ(ctx context.Context, sel ast.SelectionSet, v []*shop.Shipment) graphql.Marshaler {
 	ret := graphql.MarshalSliceConcurrently(ctx, len(v), 0, false, func(ctx context.Context, i int) graphql.Marshaler {
 		fc := graphql.GetFieldContext(ctx)
 		fc.Result = &v[i]
-		return ec.marshalNShipment2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐShipment(ctx, sel, v[i])
+		return ec.marshalNShipment2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐShipment(ctx, sel, v[i])
 	})
 
 	for _, e := range ret {
@@ -8263,7 +8263,7 @@ func (ec *executionContext) marshalNShipment2ᚕᚖgithubᚗcomᚋseedᚑ179876f
 	return ret
 }
 
-func (ec *executionContext) marshalNShipment2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐShipment(ctx context.Context, sel ast.SelectionSet, v *shop.Shipment) graphql.Marshaler {
+func (ec *executionContext) marshalNShipment2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐShipment(ctx context.Context, sel ast.SelectionSet, v *shop.Shipment) graphql.Marshaler {
 	if v == nil {
 		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
 			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
@@ -8273,16 +8273,16 @@ func (ec *executionContext) marshalNShipment2ᚖgithubᚗcomᚋgqlonce�
 	return ec._Shipment(ctx, sel, v)
 }
 
-func (ec *executionContext) unmarshalNShipmentCreateInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐShipmentInput(ctx context.Context, v any) (shop.ShipmentInput, error) {
+func (ec *executionContext) unmarshalNShipmentCreateInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐShipmentInput(ctx context.Context, v any) (shop.ShipmentInput, error) {
 	res, err := ec.unmarshalInputShipmentCreateInput(ctx, v)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNSmsMessage2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐSMS(ctx context.Context, sel ast.SelectionSet, v shop.SMS) graphql.Marshaler {
+func (ec *executionContext) marshalNSmsMessage2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐSMS(ctx context.Context, sel ast.SelectionSet, v shop.SMS) graphql.Marshaler {
 	return ec._SmsMessage(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNSmsMessage2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐSMS(ctx context.Context, sel ast.SelectionSet, v *shop.SMS) graphql.Marshaler {
+func (ec *executionContext) marshalNSmsMessage2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐSMS(ctx context.Context, sel ast.SelectionSet, v *shop.SMS) graphql.Marshaler {
 	if v == nil {
 		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
 			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
@@ -8292,18 +8292,18 @@ func (ec *executionContext) marshalNSmsMessage2ᚖgithubᚗcomᚋgqlonce
 	return ec._SmsMessage(ctx, sel, v)
 }
 
-func (ec *executionContext) unmarshalNSmsSendInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐSMSInput(ctx context.Context, v any) (shop.SMSInput, error) {
+func (ec *executionContext) unmarshalNSmsSendInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐSMSInput(ctx context.Context, v any) (shop.SMSInput, error) {
 	res, err := ec.unmarshalInputSmsSendInput(ctx, v)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) unmarshalNSmsStatus2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐSMSStatus(ctx context.Context, v any) (shop.SMSStatus, error) {
+func (ec *executionContext) unmarshalNSmsStatus2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐSMSStatus(ctx context.Context, v any) (shop.SMSStatus, error) {
 	tmp, err := graphql.UnmarshalString(v)
 	res := shop.SMSStatus(tmp)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNSmsStatus2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐSMSStatus(ctx context.Context, sel ast.SelectionSet, v shop.SMSStatus) graphql.Marshaler {
+func (ec *executionContext) marshalNSmsStatus2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐSMSStatus(ctx context.Context, sel ast.SelectionSet, v shop.SMSStatus) graphql.Marshaler {
 	_ = sel
 	res := graphql.MarshalString(string(v))
 	if res == graphql.Null {
@@ -8352,11 +8352,11 @@ func (ec *executionContext) marshalNString2ᚖstring(ctx context.Context, sel as
 	return res
 }
 
-func (ec *executionContext) marshalNWallet2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐWallet(ctx context.Context, sel ast.SelectionSet, v shop.Wallet) graphql.Marshaler {
+func (ec *executionContext) marshalNWallet2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐWallet(ctx context.Context, sel ast.SelectionSet, v shop.Wallet) graphql.Marshaler {
 	return ec._Wallet(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNWallet2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐWallet(ctx context.Context, sel ast.SelectionSet, v *shop.Wallet) graphql.Marshaler {
+func (ec *executionContext) marshalNWallet2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐWallet(ctx context.Context, sel ast.SelectionSet, v *shop.Wallet) graphql.Marshaler {
 	if v == nil {
 		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
 			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
@@ -8366,11 +8366,11 @@ func (ec *executionContext) marshalNWallet2ᚖgithubᚗcomᚋgqlonceᚋg
 	return ec._Wallet(ctx, sel, v)
 }
 
-func (ec *executionContext) marshalNWalletTopUp2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐTopUp(ctx context.Context, sel ast.SelectionSet, v shop.TopUp) graphql.Marshaler {
+func (ec *executionContext) marshalNWalletTopUp2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐTopUp(ctx context.Context, sel ast.SelectionSet, v shop.TopUp) graphql.Marshaler {
 	return ec._WalletTopUp(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNWalletTopUp2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐTopUp(ctx context.Context, sel ast.SelectionSet, v *shop.TopUp) graphql.Marshaler {
+func (ec *executionContext) marshalNWalletTopUp2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐTopUp(ctx context.Context, sel ast.SelectionSet, v *shop.TopUp) graphql.Marshaler {
 	if v == nil {
 		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
 			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
@@ -8380,16 +8380,16 @@ func (ec *executionContext) marshalNWalletTopUp2ᚖgithubᚗcomᚋseedᚑ179876f
 	return ec._WalletTopUp(ctx, sel, v)
 }
 
-func (ec *executionContext) unmarshalNWalletTopUpInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐTopUpInput(ctx context.Context, v any) (shop.TopUpInput, error) {
+func (ec *executionContext) unmarshalNWalletTopUpInput2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐTopUpInput(ctx context.Context, v any) (shop.TopUpInput, error) {
 	res, err := ec.unmarshalInputWalletTopUpInput(ctx, v)
 	return res, graphql.ErrorOnPath(ctx, err)
 }
 
-func (ec *executionContext) marshalNWebhook2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐWebhook(ctx context.Context, sel ast.SelectionSet, v shop.Webhook) graphql.Marshaler {
+func (ec *executionContext) marshalNWebhook2githubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐWebhook(ctx context.Context, sel ast.SelectionSet, v shop.Webhook) graphql.Marshaler {
 	return ec._Webhook(ctx, sel, &v)
 }
 
-func (ec *executionContext) marshalNWebhook2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐWebhook(ctx context.Context, sel ast.SelectionSet, v *shop.Webhook) graphql.Marshaler {
+func (ec *executionContext) marshalNWebhook2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐWebhook(ctx context.Context, sel ast.SelectionSet, v *shop.Webhook) graphql.Marshaler {
 	if v == nil {
 		if !graphql.HasFieldError(ctx, graphql.GetFieldContext(ctx)) {
 			graphql.AddErrorf(ctx, "the requested element is null which the schema does not allow")
@@ -8598,7 +8598,7 @@ func (ec *executionContext) marshalODateTime2ᚖtimeᚐTime(ctx context.Context,
 	return res
 }
 
-func (ec *executionContext) marshalOOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐOrder(ctx context.Context, sel ast.SelectionSet, v *shop.Order) graphql.Marshaler {
+func (ec *executionContext) marshalOOrder2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐOrder(ctx context.Context, sel ast.SelectionSet, v *shop.Order) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}
@@ -8659,7 +8659,7 @@ func (ec *executionContext) marshalOString2ᚖstring(ctx context.Context, sel as
 	return res
 }
 
-func (ec *executionContext) marshalOWebhook2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋshopᚐWebhook(ctx context.Context, sel ast.SelectionSet, v *shop.Webhook) graphql.Marshaler {
+func (ec *executionContext) marshalOWebhook2ᚖgithubᚗcomᚋgqlonceᚋgqlonceᚋinternalᚋstorefrontᚋshopᚐWebhook(ctx context.Context, sel ast.SelectionSet, v *shop.Webhook) graphql.Marshaler {
 	if v == nil {
 		return graphql.Null
 	}

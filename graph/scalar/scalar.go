@@ -2,9 +2,11 @@
 package scalar
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/99designs/gqlgen/graphql"
@@ -15,35 +17,54 @@ import (
 )
 
 // MarshalDecimal writes a string, which no client will round.
-func MarshalDecimal(amount shop.Amount) graphql.Marshaler {
-	return graphql.MarshalString(amount.String())
+func MarshalDecimal(amount shop.Amount) graphql.ContextMarshaler {
+	return graphql.ContextWriterFunc(func(_ context.Context, w io.Writer) error {
+		graphql.MarshalString(amount.String()).MarshalGQL(w)
+		return nil
+	})
 }
 
-// UnmarshalDecimal reads a string or a number.
-func UnmarshalDecimal(value any) (shop.Amount, error) {
+// UnmarshalDecimal reads a string or a number, with the decimal places that it was written with.
+func UnmarshalDecimal(ctx context.Context, value any) (shop.Amount, error) {
 	switch value.(type) {
-	case string, json.Number, int64, float64:
+	case string, json.Number, int64:
 		return shop.ParseAmount(fmt.Sprint(value))
+	case float64:
+		// gqlgen makes a float64 of a number that is in the document, and so turns 15.000 into 15.
+		return shop.ParseAmount(literal(ctx))
 	default:
 		return shop.Amount{}, errors.New("the amount must be a string or a number")
 	}
 }
 
-// ExactDecimals is a validation rule. gqlgen reads a number that is written in the document as an int64 or a float64,
-// so the rule refuses a Decimal that would overflow or be rounded on its way to UnmarshalDecimal.
-func ExactDecimals(observers *core.Events, addError core.AddErrFunc) {
+// literal returns the document's text for the input that is being read, or "" if the document does not hold it.
+func literal(ctx context.Context) string {
+	field := graphql.GetFieldContext(ctx)
+	value := &ast.Value{}
+	for _, argument := range field.Field.Arguments {
+		value.Children = append(value.Children, &ast.ChildValue{Name: argument.Name, Value: argument.Value})
+	}
+	for _, name := range graphql.GetPath(ctx)[len(field.Path()):] {
+		value = value.Children.ForName(fmt.Sprint(name))
+		if value != nil && value.Kind == ast.Variable {
+			value = graphql.GetOperationContext(ctx).Operation.VariableDefinitions.ForName(value.Raw).DefaultValue
+		}
+		if value == nil {
+			return ""
+		}
+	}
+	return value.Raw
+}
+
+// DecimalsInRange is a validation rule. It refuses a number in the document that is no amount, before gqlgen tries to
+// fit it into an int64 or a float64.
+func DecimalsInRange(observers *core.Events, addError core.AddErrFunc) {
 	observers.OnValue(func(_ *core.Walker, value *ast.Value) {
 		if value.Definition == nil || value.Definition.Name != "Decimal" ||
 			(value.Kind != ast.IntValue && value.Kind != ast.FloatValue) {
 			return
 		}
-		amount, err := shop.ParseAmount(value.Raw)
-		if err == nil {
-			if rounded, _ := UnmarshalDecimal(amount.InexactFloat64()); !rounded.Equal(amount.Decimal) {
-				err = errors.New("the amount has too many decimal places")
-			}
-		}
-		if err != nil {
+		if _, err := shop.ParseAmount(value.Raw); err != nil {
 			addError(core.Message("%s", err), core.At(value.Position))
 		}
 	})

@@ -48,7 +48,7 @@ func newGraphQL(schema graphql.ExecutableSchema, config Config, s *shop.Shop, ru
 	server.SetParserTokenLimit(maxTokens)
 	server.SetValidationRulesFn(func() *rules.Rules {
 		all := rules.NewDefaultRules()
-		all.AddRule("ExactDecimals", scalar.ExactDecimals)
+		all.AddRule("DecimalsInRange", scalar.DecimalsInRange)
 		return all
 	})
 	server.SetErrorPresenter(present)

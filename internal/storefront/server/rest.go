@@ -32,6 +32,7 @@ var restKinds = map[int]struct{ kind, name string }{
 
 // restStatuses is the status of each error that the shop's REST operations return.
 var restStatuses = map[shop.Code]int{
+	shop.Forbidden:         http.StatusForbidden,
 	shop.InvalidInput:      http.StatusUnprocessableEntity,
 	shop.SMSOutcomeUnknown: http.StatusConflict,
 	shop.SMSUnconfirmed:    http.StatusBadGateway,

@@ -113,6 +113,8 @@ func Run(ctx context.Context, storage Storage, config Config, out io.Writer) err
 	})
 	if config.Worker {
 		tasks.Go(func() error { return worker.Run(working, storefront.Shop, queue, config.egress()) })
+	} else { // A shop that receives no webhooks may have no worker anywhere.
+		tasks.Go(func() error { return worker.FinishPending(working, storefront.Shop) })
 	}
 	<-working.Done()
 	logger.Info().Stringer("timeout", config.DrainTimeout).Msg("draining")

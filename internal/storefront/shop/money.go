@@ -57,9 +57,10 @@ func payable(ctx context.Context, field string, amount Amount, currencyCode stri
 	if !amount.IsPositive() {
 		return Amount{}, refuse(ctx, InvalidInput, "%s must be more than zero", field)
 	}
-	rounded := amount.Round(int32(places))
-	if !rounded.Equal(amount.Decimal) {
-		return Amount{}, refuse(ctx, InvalidInput, "%s is %s, but %s has %d decimal places", field, amount, currencyCode, places)
+	// Zeros count too: in much of the world 15.000 is fifteen thousand.
+	if -amount.Exponent() > int32(places) {
+		return Amount{}, refuse(ctx, InvalidInput, "%s is %s, but %s has %d decimal places: write no more than that, and no "+
+			"separator between thousands", field, amount, currencyCode, places)
 	}
-	return Amount{rounded}, nil
+	return Amount{amount.Round(int32(places))}, nil
 }

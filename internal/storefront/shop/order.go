@@ -63,7 +63,7 @@ type OrderInput struct {
 func (s *Shop) CreateOrder(ctx context.Context, in OrderInput) (*Order, error) {
 	var key string
 	err := s.db.InTx(ctx, func(tx *sql.Tx) (err error) {
-		key, err = s.firstKey(ctx, tx, "order", func(key string) error {
+		key, err = s.firstKey(ctx, tx, "order", "orders", func(key string) error {
 			order, err := placeOrder(ctx, tx, key, in)
 			if err == nil && order.key != key {
 				return refuse(ctx, Conflict, "this externalId belongs to %s; orderUpsert returns an existing order", order.ID)
@@ -187,34 +187,42 @@ func (s *Shop) CancelOrder(ctx context.Context, orderID string) (*Order, error) 
 		if len(order.Shipments) > 0 {
 			return refuse(ctx, Conflict, "the order has a shipment and cannot be canceled; refund it instead")
 		}
-		_, err := tx.ExecContext(ctx, `UPDATE orders SET canceled = TRUE WHERE id = $1`, order.ID)
-		return err
+		if _, err := tx.ExecContext(ctx, `UPDATE orders SET canceled = TRUE WHERE id = $1`, order.ID); err != nil {
+			return err
+		}
+		return refundCanceled(ctx, tx, order)
 	})
 	if err != nil {
 		return nil, err
 	}
 	// No charge can start now, but a pending one may have taken money.
-	if _, err := s.finishCharge(ctx, order); err != nil {
+	if order, err = s.finishCharge(ctx, order); err != nil {
 		return nil, err
 	}
-	key := "cancel-" + order.ID
-	order, err = s.changeOrder(ctx, order.ID, func(tx *sql.Tx, order *Order) error {
-		if left := order.AmountRefundable(); left.IsPositive() {
-			return insertRefund(ctx, tx, order, &Refund{key: key, Amount: left})
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
+	return s.finishRefund(ctx, order, order.cancellationKey())
+}
+
+// refundCanceled writes the refund of what is left of a canceled order. It commits with the cancellation or with the
+// charge's success, whichever is later, so that money which is owed always has a pending payout.
+func refundCanceled(ctx context.Context, tx *sql.Tx, order *Order) error {
+	if left := order.AmountRefundable(); left.IsPositive() {
+		return insertRefund(ctx, tx, order, &Refund{key: order.cancellationKey(), Amount: left})
 	}
-	return s.finishRefund(ctx, order, key)
+	return nil
+}
+
+func (o *Order) cancellationKey() string { return "cancel-" + o.ID }
+
+// lockOrder makes tx the order's only writer. An update that changes nothing is the row lock that both databases have.
+func lockOrder(ctx context.Context, tx *sql.Tx, id string) (canceled bool, err error) {
+	err = tx.QueryRowContext(ctx, `UPDATE orders SET canceled = canceled WHERE id = $1 RETURNING canceled`, id).Scan(&canceled)
+	return canceled, err
 }
 
 // changeOrder runs change in a transaction, as the order's only writer, and returns the order as it then is.
 func (s *Shop) changeOrder(ctx context.Context, id string, change func(*sql.Tx, *Order) error) (*Order, error) {
 	err := s.db.InTx(ctx, func(tx *sql.Tx) error {
-		// An update that changes nothing is the row lock that both databases have.
-		if _, err := tx.ExecContext(ctx, `UPDATE orders SET canceled = canceled WHERE id = $1`, id); err != nil {
+		if _, err := lockOrder(ctx, tx, id); err != nil {
 			return err
 		}
 		order, err := selectOrder(ctx, tx, "id", id)

@@ -73,6 +73,15 @@ func (o *Order) paymentsFor(subjectID string) []*Payment {
 	return o.Charges
 }
 
+// payment returns the charge or payout with this id, or nil.
+func (o *Order) payment(id string) *Payment {
+	all := slices.Clone(o.Charges)
+	for _, refund := range o.Refunds {
+		all = append(all, refund.payouts...)
+	}
+	return find(all, func(p *Payment) bool { return p.ID == id })
+}
+
 func insertPayment(ctx context.Context, tx *sql.Tx, p *Payment) error {
 	_, err := tx.ExecContext(ctx, `INSERT INTO payments
 		(id, order_id, subject_id, downstream_key, method, amount, status, created_at)
@@ -95,7 +104,7 @@ func (s *Shop) settle(ctx context.Context, order *Order, p *Payment) error {
 		status, err = Declined, nil
 	}
 	if err == nil {
-		_, err = s.db.ExecContext(ctx, `UPDATE payments SET status = $1 WHERE id = $2 AND status = $3`, status, p.ID, Pending)
+		err = s.db.InTx(ctx, func(tx *sql.Tx) error { return recordOutcome(ctx, tx, p, status) })
 	}
 	if err != nil {
 		return &Error{
@@ -105,6 +114,23 @@ func (s *Shop) settle(ctx context.Context, order *Order, p *Payment) error {
 		}
 	}
 	return nil
+}
+
+// recordOutcome ends a pending payment. If its order was canceled meanwhile, the refund commits with it.
+func recordOutcome(ctx context.Context, tx *sql.Tx, p *Payment, status PaymentStatus) error {
+	canceled, err := lockOrder(ctx, tx, p.orderID)
+	if err != nil {
+		return err
+	}
+	_, err = tx.ExecContext(ctx, `UPDATE payments SET status = $1 WHERE id = $2 AND status = $3`, status, p.ID, Pending)
+	if err != nil || !canceled {
+		return err
+	}
+	order, err := selectOrder(ctx, tx, "id", p.orderID)
+	if err != nil {
+		return err
+	}
+	return refundCanceled(ctx, tx, order)
 }
 
 // retryPayment makes the attempt next once every earlier attempt for its subject is known to be declined.

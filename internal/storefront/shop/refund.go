@@ -59,39 +59,39 @@ func (s *Shop) CreateRefund(ctx context.Context, in RefundInput) (*Refund, error
 	if err != nil {
 		return nil, err
 	}
-	refund := &Refund{}
-	if refund.Amount, err = payable(ctx, "amount", in.Amount, order.CurrencyCode); err != nil {
-		return nil, err
-	}
-	if in.Note != nil {
-		note, err := cleanText(ctx, "note", *in.Note, maxNote)
-		if err != nil {
-			return nil, err
-		}
-		refund.Note = &note
-	}
+	var key string
 	order, err = s.changeOrder(ctx, order.ID, func(tx *sql.Tx, order *Order) (err error) {
-		refund.key, err = s.firstKey(ctx, tx, "refund", func(key string) error {
-			refund.key = key
-			switch left := order.AmountRefundable(); {
-			case order.refundWithKey(key) != nil:
-				return nil
-			case outcome(order.Charges) != Succeeded:
-				return refuse(ctx, Conflict, "the order has no confirmed payment to refund: it is %s", order.Status())
-			case refund.Amount.GreaterThan(left.Decimal):
-				return refuse(ctx, Conflict, "only %s %s of this order is left to refund", left, order.CurrencyCode)
-			}
-			return insertRefund(ctx, tx, order, refund)
-		})
+		key, err = s.firstKey(ctx, tx, "refund", "refunds", func(key string) error { return placeRefund(ctx, tx, order, key, in) })
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	if order, err = s.finishRefund(ctx, order, refund.key); err != nil {
+	if order, err = s.finishRefund(ctx, order, key); err != nil {
 		return nil, err
 	}
-	return order.refundWithKey(refund.key), nil
+	return order.refundWithKey(key), nil
+}
+
+func placeRefund(ctx context.Context, tx *sql.Tx, order *Order, key string, in RefundInput) error {
+	amount, err := payable(ctx, "amount", in.Amount, order.CurrencyCode)
+	if err != nil {
+		return err
+	}
+	if in.Note != nil {
+		note, err := cleanText(ctx, "note", *in.Note, maxNote)
+		if err != nil {
+			return err
+		}
+		in.Note = &note
+	}
+	switch left := order.AmountRefundable(); {
+	case outcome(order.Charges) != Succeeded:
+		return refuse(ctx, Conflict, "the order has no confirmed payment to refund: it is %s", order.Status())
+	case amount.GreaterThan(left.Decimal):
+		return refuse(ctx, Conflict, "only %s %s of this order is left to refund", left, order.CurrencyCode)
+	}
+	return insertRefund(ctx, tx, order, &Refund{key: key, Amount: amount, Note: in.Note})
 }
 
 // RetryRefundBilling pays out a refund whose payouts were all declined, and returns a paid one as it is.

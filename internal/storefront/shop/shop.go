@@ -4,7 +4,7 @@
 // Money moves in three stages, so that a crash after any of them is safe: a pending payment is committed with its
 // downstream key, the processor is called with that key, and the outcome is recorded. Whoever finds a pending payment
 // sends that one again and starts no other.
-// A text message goes through the same stages.
+// A top-up and a text message go through the same stages. ClaimUnfinished finds what no retry came back for.
 //
 // Other work that a rerun must not repeat is a step, whose result is kept in the journal. CreateShipment has both kinds.
 package shop
@@ -63,11 +63,19 @@ func openJournal(ctx context.Context, db *database.DB) (*step.Journal, error) {
 	return step.New(ctx, db.DB, dialect)
 }
 
-// firstKey runs place, which writes the pending rows of a request under a downstream key, as a step. It returns the key
-// that the first attempt took, which the journal knows even if the guard's store has lost its records.
-func (s *Shop) firstKey(ctx context.Context, tx *sql.Tx, name string, place func(key string) error) (string, error) {
+// firstKey runs place, which checks a request and writes its row to table under a downstream key, as a step. It returns
+// the key that the first attempt took, which the journal knows even if the guard's store has lost its records.
+//
+// A request that has its row is never checked again, even if the journal lacks it. A newer release may have stricter
+// rules, and its refusal would tell the caller that nothing had happened.
+func (s *Shop) firstKey(ctx context.Context, tx *sql.Tx, name, table string, place func(key string) error) (string, error) {
 	return step.Tx(ctx, s.journal, tx, name, func() (string, error) {
 		key := guard.DownstreamKey(ctx, name)
+		var placed bool
+		err := tx.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM `+table+` WHERE downstream_key = $1)`, key).Scan(&placed)
+		if err != nil || placed {
+			return key, err
+		}
 		return key, place(key)
 	})
 }

@@ -54,7 +54,7 @@ type SMSInput struct {
 func (s *Shop) SendSMS(ctx context.Context, in SMSInput) (*SMS, error) {
 	var key string
 	err := s.db.InTx(ctx, func(tx *sql.Tx) (err error) {
-		key, err = s.firstKey(ctx, tx, "sms", func(key string) error { return placeSMS(ctx, tx, key, in) })
+		key, err = s.firstKey(ctx, tx, "sms", "sms_messages", func(key string) error { return placeSMS(ctx, tx, key, in) })
 		return err
 	})
 	if err != nil {
@@ -109,6 +109,12 @@ func placeSMS(ctx context.Context, tx *sql.Tx, key string, in SMSInput) error {
 	}
 	if err := checkSMSText(ctx, "text", in.Text); err != nil {
 		return err
+	}
+	switch active, err := walletActive(ctx, tx); {
+	case err != nil:
+		return err
+	case !active:
+		return refuse(ctx, Forbidden, "the workspace is not active: pay in at least USD %s with walletTopUp", activation.amount())
 	}
 	_, err = tx.ExecContext(ctx, `INSERT INTO sms_messages (id, workspace_id, downstream_key, recipient, body, status, created_at)
 		VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,

@@ -33,52 +33,61 @@ type TopUpInput struct {
 // TopUpWallet charges an amount and credits it. A declined charge is an answer, not an error.
 // It is safe to rerun under one idempotency key. It also finishes the workspace's other pending top-ups.
 func (s *Shop) TopUpWallet(ctx context.Context, in TopUpInput) (*TopUp, error) {
-	key, err := s.placeTopUp(ctx, in)
+	var key string
+	err := s.db.InTx(ctx, func(tx *sql.Tx) (err error) {
+		key, err = s.firstKey(ctx, tx, "top-up", "top_ups", func(key string) error { return placeTopUp(ctx, tx, key, in) })
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	pending, err := s.selectTopUps(ctx, `status = 'PENDING'`)
+	others, err := database.Select(ctx, s.db, func(key *string) []any { return []any{key} }, `SELECT downstream_key FROM top_ups
+		WHERE workspace_id = $1 AND status = 'PENDING' AND downstream_key <> $2`, WorkspaceID(ctx), key)
 	if err != nil {
 		return nil, err
 	}
-	for _, topUp := range pending {
-		if err := s.settleTopUp(ctx, topUp); err != nil && topUp.key == key {
-			return nil, &Error{Code: PaymentUnconfirmed, Cause: err, Message: topUp.ID + " is not confirmed, and money may " +
-				"have moved: repeat the call with the same idempotency key"}
-		}
+	for _, other := range others {
+		_, _ = s.finishTopUp(ctx, *other) // One that stays pending is tried again, and logged, in the background.
 	}
-	topUp, err := one(s.selectTopUps(ctx, `downstream_key = $2`, key))
-	if topUp == nil {
+	topUp, err := s.finishTopUp(ctx, key)
+	if err != nil {
 		return nil, err
 	}
 	topUp.Wallet, err = s.Wallet(ctx)
 	return topUp, err
 }
 
-// placeTopUp commits a pending top-up, unless an earlier attempt has, and returns its key.
-func (s *Shop) placeTopUp(ctx context.Context, in TopUpInput) (key string, err error) {
+// placeTopUp writes a pending top-up, unless one has this key.
+func placeTopUp(ctx context.Context, tx *sql.Tx, key string, in TopUpInput) error {
 	amount, err := payable(ctx, "amount", in.Amount, walletCurrency)
 	if err != nil {
-		return "", err
-	}
-	switch wallet, err := s.Wallet(ctx); {
-	case err != nil:
-		return "", err
-	case amount.GreaterThan(maxTopUp.amount().Decimal):
-		return "", refuse(ctx, InvalidInput, "amount must be at most USD %s", maxTopUp.amount())
-	case !wallet.Active && amount.LessThan(activation.amount().Decimal):
-		return "", refuse(ctx, InvalidInput, "amount is %s, but it takes at least USD %s to activate the wallet", amount, activation.amount())
-	}
-	err = s.db.InTx(ctx, func(tx *sql.Tx) error {
-		key, err = s.firstKey(ctx, tx, "top-up", func(key string) error {
-			_, err := tx.ExecContext(ctx, `INSERT INTO top_ups (id, workspace_id, downstream_key, method, amount, status, created_at)
-				VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,
-				newID("topup"), WorkspaceID(ctx), key, in.PaymentMethod, amount, Pending, time.Now().UnixMicro())
-			return err
-		})
 		return err
-	})
-	return key, err
+	}
+	switch active, err := walletActive(ctx, tx); {
+	case err != nil:
+		return err
+	case amount.GreaterThan(maxTopUp.amount().Decimal):
+		return refuse(ctx, InvalidInput, "amount must be at most USD %s", maxTopUp.amount())
+	case !active && amount.LessThan(activation.amount().Decimal):
+		return refuse(ctx, InvalidInput, "amount is %s, but it takes at least USD %s to activate the wallet", amount, activation.amount())
+	}
+	_, err = tx.ExecContext(ctx, `INSERT INTO top_ups (id, workspace_id, downstream_key, method, amount, status, created_at)
+		VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,
+		newID("topup"), WorkspaceID(ctx), key, in.PaymentMethod, amount, Pending, time.Now().UnixMicro())
+	return err
+}
+
+// finishTopUp settles the top-up that has this key, if it is pending, and returns it as it then is.
+func (s *Shop) finishTopUp(ctx context.Context, key string) (*TopUp, error) {
+	topUp, err := s.selectTopUp(ctx, key)
+	if err != nil || topUp.Status != Pending {
+		return topUp, err
+	}
+	if err := s.settleTopUp(ctx, topUp); err != nil {
+		return nil, &Error{Code: PaymentUnconfirmed, Cause: err, Message: topUp.ID + " is not confirmed, and money may " +
+			"have moved: repeat the call with the same idempotency key"}
+	}
+	return s.selectTopUp(ctx, key)
 }
 
 // settleTopUp sends a pending top-up to the processor. Only the call that records its success credits the wallet.
@@ -101,9 +110,13 @@ func (s *Shop) settleTopUp(ctx context.Context, t *TopUp) error {
 	})
 }
 
-func (s *Shop) selectTopUps(ctx context.Context, condition string, args ...any) ([]*TopUp, error) {
-	return database.Select(ctx, s.db, func(t *TopUp) []any {
-		return []any{&t.ID, &t.key, &t.PaymentMethod, &t.Amount, &t.Status, (*micros)(&t.CreatedAt)}
-	}, `SELECT id, downstream_key, method, amount, status, created_at FROM top_ups WHERE workspace_id = $1 AND `+condition,
-		append([]any{WorkspaceID(ctx)}, args...)...)
+func (s *Shop) selectTopUp(ctx context.Context, key string) (*TopUp, error) {
+	t := &TopUp{key: key}
+	err := s.db.QueryRowContext(ctx, `SELECT id, method, amount, status, created_at FROM top_ups
+		WHERE workspace_id = $1 AND downstream_key = $2`, WorkspaceID(ctx), key).
+		Scan(&t.ID, &t.PaymentMethod, &t.Amount, &t.Status, (*micros)(&t.CreatedAt))
+	if err != nil {
+		return nil, err
+	}
+	return t, nil
 }

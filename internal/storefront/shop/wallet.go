@@ -61,6 +61,11 @@ func (s *Shop) Wallet(ctx context.Context) (*Wallet, error) {
 	return &w, nil
 }
 
+func walletActive(ctx context.Context, tx *sql.Tx) (active bool, err error) {
+	err = tx.QueryRowContext(ctx, `SELECT active FROM wallets WHERE workspace_id = $1`, WorkspaceID(ctx)).Scan(&active)
+	return active, err
+}
+
 func month(t time.Time) string { return t.UTC().Format("2006-01") }
 
 // debit pays for a message. Its cost does not grow with the number of debits.

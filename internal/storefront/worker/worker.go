@@ -1,4 +1,5 @@
-// Package worker turns queued events into inbox rows, debits, auto-replies and calls to webhooks.
+// Package worker turns queued events into inbox rows, debits, auto-replies and calls to webhooks, and finishes
+// what requests left pending.
 // Any number of workers may share a queue and a shop, and any may be killed at any moment.
 package worker
 
@@ -28,6 +29,7 @@ func Run(ctx context.Context, s *shop.Shop, queue inbound.Queue, policy egress.P
 		return repeat(ctx, forwardPoll, "cannot look for forwards", f.startLanes)
 	})
 	tasks.Go(func() error { return repeat(ctx, time.Hour, "cannot prune twins", s.PruneTwins) })
+	tasks.Go(func() error { return FinishPending(ctx, s) })
 	return tasks.Wait()
 }
 
