@@ -116,7 +116,7 @@ func TestACustomerCanDoNothingButPlacePayAndReadOrders(t *testing.T) {
 
 func TestACustomersTokenOpensNoOperatorRoute(t *testing.T) {
 	t.Parallel()
-	d := deploy(t, "METRICS_TOKEN=a-token-for-the-metrics")
+	d := deploy(t)
 	s := d.serve()
 	customer := s.as(d.customerToken("sandbox", "user-1"))
 	assert.Equal(t, http.StatusUnauthorized, customer.do(http.MethodGet, "/metrics", "").status)

@@ -22,7 +22,10 @@ import (
 	"github.com/gqlonce/gqlonce/internal/testserver"
 )
 
-const patience = time.Minute
+const (
+	patience     = time.Minute
+	metricsToken = "a-token-for-the-metrics"
+)
 
 // TestMain lets the test binary stand in for gqlonce, so that the servers under test have its race detector.
 func TestMain(m *testing.M) {
@@ -42,7 +45,7 @@ type deployment struct {
 func deploy(t *testing.T, env ...string) *deployment {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "my data? 100% #1")
-	base := []string{"RUN_AS_GQLONCE=1", "GORACE=halt_on_error=1 atexit_sleep_ms=0", "PORT=0", "DATA_DIR=" + dir}
+	base := []string{"RUN_AS_GQLONCE=1", "GORACE=halt_on_error=1 atexit_sleep_ms=0", "PORT=0", "DATA_DIR=" + dir, "METRICS_TOKEN=" + metricsToken}
 	return &deployment{t: t, dir: dir, env: append(base, env...)}
 }
 
@@ -67,8 +70,11 @@ func (d *deployment) ledger(table string) (rows int) {
 	return rows
 }
 
-func (d *deployment) openLedger() *database.DB {
-	open, location := database.OpenSQLite, filepath.Join(d.dir, "sandbox.db")
+func (d *deployment) openLedger() *database.DB { return d.open("sandbox.db") }
+
+// open connects to the deployment's PostgreSQL, or else to one of its SQLite files.
+func (d *deployment) open(file string) *database.DB {
+	open, location := database.OpenSQLite, filepath.Join(d.dir, file)
 	for _, setting := range d.env {
 		if url, found := strings.CutPrefix(setting, "DATABASE_URL="); found {
 			open, location = database.OpenPostgres, url
@@ -163,6 +169,10 @@ func (s *server) inBackground(ctx context.Context, document string) <-chan reply
 		replies <- r
 	}()
 	return replies
+}
+
+func (s *server) metrics() string {
+	return s.as(metricsToken).do(http.MethodGet, "/metrics", "").body
 }
 
 func (s *server) state(key string) string {

@@ -106,7 +106,7 @@ func TestAmountsAndCodesAreReadAsPeopleSendThem(t *testing.T) {
 		`currencyCode: KWD, grandTotal: 99999999999.999`:         `"99999999999.999"`,
 		`currencyCode: USD, grandTotal: "1,50"`:                  "no comma",
 		`currencyCode: USD, grandTotal: true`:                    "a string or a number",
-		`currencyCode: USD, grandTotal: 1.000000000000000000001`: "too many decimal places",
+		`currencyCode: USD, grandTotal: 1.000000000000000000001`: "USD has 2 decimal places",
 		`currencyCode: USD, grandTotal: 1e999`:                   "must be below",
 		`currencyCode: USD, grandTotal: 99999999999999999999`:    "must be below",
 		`currencyCode: USD, grandTotal: "1e999999999"`:           "must be below",
@@ -117,6 +117,34 @@ func TestAmountsAndCodesAreReadAsPeopleSendThem(t *testing.T) {
 		"query": "mutation($in: OrderCreateInput!) { orderCreate(input: $in) { status } }",
 		"variables": {"in": {"currencyCode": "eur", "grandTotal": 0.1, "paymentMethod": "test_declines"}}}`).field("status"))
 	assert.Equal(t, "BAD_USER_INPUT", s.query(`{ orders(createdSince: "yesterday") { nodes { id } } }`).field("code"))
+}
+
+func TestAmountWithMoreDecimalsThanItsCurrencyMovesNoMoney(t *testing.T) {
+	t.Parallel()
+	d := deploy(t)
+	s := d.serve()
+	paid := s.query(`mutation { orderCreate(input: {currencyCode: EUR, grandTotal: 2000.00}) { id } }`).field("id")
+	for _, c := range []struct{ field, inputType, input, amount, cause string }{
+		{"orderCreate", "OrderCreateInput", `currencyCode: CLP, grandTotal`, "15.000", "is 15.000, but CLP has 0"},
+		{"orderCreate", "OrderCreateInput", `currencyCode: EUR, grandTotal`, "1.250", "is 1.250, but EUR has 2"},
+		{"orderRefundCreate", "OrderRefundCreateInput", `orderId: "` + paid + `", amount`, "1.000", "is 1.000, but EUR has 2"},
+		{"walletTopUp", "WalletTopUpInput", `amount`, "25.000", "is 25.000, but USD has 2"},
+	} {
+		input := func(amount string) string { return "{" + c.input + ": " + amount + "}" }
+		for _, form := range []struct{ declared, input, variables string }{
+			{"", input(`"` + c.amount + `"`), "{}"},
+			{"", input(c.amount), "{}"},
+			{"($a: Decimal!)", input("$a"), `{"a": ` + c.amount + `}`},
+			{"($a: Decimal! = " + c.amount + ")", input("$a"), "{}"},
+			{"($in: " + c.inputType + "! = " + input(c.amount) + ")", "$in", "{}"},
+		} {
+			document := fmt.Sprintf(`mutation%s { alias: %s(idempotencyKey: "k", input: %s) { id } }`, form.declared, c.field, form.input)
+			refused := s.do(http.MethodPost, "/query", fmt.Sprintf(`{"query": %q, "variables": %s}`, document, form.variables))
+			assert.Contains(t, refused.field("message"), c.cause, document)
+		}
+	}
+	require.Equal(t, 1, d.ledger("transfers"))
+	require.Equal(t, "1.250", s.query(`mutation { orderCreate(idempotencyKey: "k", input: {currencyCode: KWD, grandTotal: 1.250}) { grandTotal } }`).field("grandTotal"))
 }
 
 func TestLimitsRefuseClearly(t *testing.T) {

@@ -1,7 +1,6 @@
 package cli_test
 
 import (
-	"net/http"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -26,7 +25,7 @@ func TestLossIsReportedAndHoldsKeysBackUntilItIsAccepted(t *testing.T) {
 	another := orderReceiptSend("another", order, "buyer@example.com")
 	assert.Contains(t, s.query(another).body, "IDEMPOTENCY_UNAVAILABLE")
 	assert.Equal(t, "CANNOT_TELL", s.state("receipt"))
-	assert.Regexp(t, `gqlonce_incidents_total\{kind="store_lost".*\} [1-9]`, s.do(http.MethodGet, "/metrics", "").body)
+	assert.Regexp(t, `gqlonce_incidents_total\{kind="store_lost".*\} [1-9]`, s.metrics())
 	assert.Contains(t, s.Output(), "store_lost")
 
 	accepted := d.keys("accept-loss", "--reason", "retries have ended")

@@ -22,7 +22,7 @@ func TestEveryMetricThatAlertsAndTheRunbookNameIsServed(t *testing.T) {
 	s.query(slow)
 	<-twin
 	s.query(orderCreate("secret-key", "TEST_SUCCEEDS"))
-	served := s.do(http.MethodGet, "/metrics", "").body
+	served := s.metrics()
 	assert.Contains(t, served, `gqlonce_calls_total{operation="orderCreate",outcome="replayed"} 1`)
 	assert.NotContains(t, served, "secret-key")
 
@@ -45,10 +45,10 @@ func TestStoreOutageIsCountedAndLeavesTheServerReady(t *testing.T) {
 	t.Parallel()
 	redis := testserver.Redis(t)
 	s := deploy(t, "REDIS_URL="+redis.URL()).serve()
-	assert.Contains(t, s.do(http.MethodGet, "/metrics", "").body, `gqlonce_incidents_total{kind="unavailable"} 0`)
+	assert.Contains(t, s.metrics(), `gqlonce_incidents_total{kind="unavailable"} 0`)
 	redis.Kill()
 	require.Equal(t, "IDEMPOTENCY_UNAVAILABLE", s.query(orderCreate("k", "TEST_SUCCEEDS")).field("code"))
-	assert.Contains(t, s.do(http.MethodGet, "/metrics", "").body, `gqlonce_incidents_total{kind="unavailable"} 1`)
+	assert.Contains(t, s.metrics(), `gqlonce_incidents_total{kind="unavailable"} 1`)
 	assert.Equal(t, http.StatusOK, s.do(http.MethodGet, "/readyz", "").status)
 }
 
@@ -70,9 +70,11 @@ func TestServerIsNotReadyWithoutTheShopsDatabase(t *testing.T) {
 	assert.Equal(t, http.StatusOK, s.do(http.MethodGet, "/healthz", "").status)
 }
 
-func TestMetricsNeedTheirOwnTokenBeyondThisMachine(t *testing.T) {
+func TestMetricsNeedTheirOwnTokenEvenOnLoopback(t *testing.T) {
 	t.Parallel()
-	assert.Equal(t, http.StatusForbidden, deploy(t).serve().do(http.MethodGet, "/metrics", "", "X-Forwarded-For", "192.0.2.1").status)
+	closed := deploy(t, "METRICS_TOKEN=").serve().as("").do(http.MethodGet, "/metrics", "")
+	assert.Equal(t, http.StatusForbidden, closed.status)
+	assert.Contains(t, closed.body, "set METRICS_TOKEN")
 
 	s := deploy(t, "METRICS_TOKEN=hunter2").serve()
 	assert.Equal(t, http.StatusUnauthorized, s.do(http.MethodGet, "/metrics", "").status, "a workspace's token")

@@ -126,7 +126,12 @@ func TestRefusedSMSNamesItsCauseAndLeavesItsKeyFree(t *testing.T) {
 		{`{"to": 14155550123, "text": "hello"}`, 400, "to must be a JSON string"},
 		{"{\"to\": \"+14155550123\", \"text\": \"caf\xe9\"}", 400, "UTF-8"},
 		{smsBody("(415) 555-0123", "hello"), 422, "country code"},
-		{`{"to": "+14155550123", "body": "hello"}`, 422, "text is missing"},
+		{smsBody("13812345678", "hello"), 422, "not a valid number"},
+		{`{"to": "+14155550123"}`, 422, "text is missing"},
+		{`{"to": "+14155550123", "text": "hello", "scheduled_at": "2030-01-01T09:00:00Z"}`, 400, `\"scheduled_at\" is not known`},
+		{`{"idempotency_key": "k", "to": "+14155550123", "text": "hello"}`, 400, `\"idempotency_key\" is not known`},
+		{`{"to": "+14155550123", "To": "+14155550124", "text": "hello"}`, 400, "to twice"},
+		{`{"to": "+14155550123", "text": "cut short \ud83d"}`, 422, "U+FFFD"},
 		{smsBody(anyNumber, strings.Repeat("a", 1601)), 422, "1600 characters"},
 		{smsBody(anyNumber, strings.Repeat("a", 1<<20)), 413, "1 MiB"},
 	} {
@@ -137,6 +142,7 @@ func TestRefusedSMSNamesItsCauseAndLeavesItsKeyFree(t *testing.T) {
 	requireRESTError(t, s.as("").do(http.MethodPost, smsPath, body, "Upgrade", "websocket"), 401, "token", false)
 	requireRESTError(t, s.do(http.MethodPut, smsPath, body), 405, "POST", false)
 	requireRESTError(t, s.do(http.MethodPost, "/v1/sms", body), 404, smsPath, false)
+	requireRESTError(t, s.do(http.MethodPost, smsPath+"?idempotency_key=k", body), 400, "query parameter", false)
 	require.Zero(t, d.ledger("sms"))
 
 	require.Equal(t, http.StatusAccepted, s.sms("k", "\ufeff"+body+"\r\n").status)
@@ -169,4 +175,41 @@ func TestSMSListIsPagedAndKeptToItsWorkspace(t *testing.T) {
 	for query, cause := range map[string]string{"limit=0": "limit", "limit=1001": "limit", "limit=ten": "limit", "starting_after=" + foreign: "cursor"} {
 		requireRESTError(t, s.do(http.MethodGet, smsPath+"?"+query, ""), 422, cause, false)
 	}
+}
+
+func TestGarbledTextIsNotSentOnAnyTransport(t *testing.T) {
+	t.Parallel()
+	d := deploy(t)
+	s := d.serve()
+	body := func(text string) string {
+		return `{"query": "mutation($text: String!) { smsSend(idempotencyKey: \"k\", input: {to: \"+14155550123\", text: $text}) { text } }",
+			"variables": {"text": "` + text + `"}}`
+	}
+	const windows1252 = "caf\xe9 \x80 5"
+	refused := s.do(http.MethodPost, "/query", body(windows1252))
+	require.Equal(t, http.StatusBadRequest, refused.status)
+	require.Equal(t, "the body must be UTF-8", refused.field("message"))
+	require.Contains(t, s.do(http.MethodPost, "/query", body(`\ud83d`)).field("message"), "U+FFFD")
+	require.Contains(t, s.do(http.MethodPost, "/query", body("one")+body("two")).field("message"), "not valid JSON")
+
+	socket := s.dial(`{"credentialToken": "` + s.token + `"}`)
+	require.Contains(t, socket.next(), "connection_ack")
+	socket.write(`{"type": "subscribe", "id": "1", "payload": ` + body(windows1252) + `}`)
+	require.Contains(t, socket.next(), "U+FFFD")
+	require.Zero(t, d.ledger("sms"))
+
+	require.Equal(t, "café € 😀", s.do(http.MethodPost, "/query", "\ufeff"+body(`café € \ud83d\ude00`)).field("text"))
+}
+
+func TestInactiveWorkspaceSendsNothingUntilItIsToppedUp(t *testing.T) {
+	t.Parallel()
+	d := deploy(t)
+	s := d.serve().as(strings.TrimSpace(d.run("", "workspace create unpaid --no-sandbox")))
+	body := smsBody(anyNumber, "hello")
+	requireRESTError(t, s.sms("k", body), http.StatusForbidden, "walletTopUp", false)
+	require.Equal(t, "FORBIDDEN", s.query(`mutation { smsSend(input: {to: "+14155550123", text: "hello"}) { id } }`).field("code"))
+	require.Zero(t, d.ledger("sms"))
+
+	require.Equal(t, "SUCCEEDED", s.query(`mutation { walletTopUp(idempotencyKey: "pay", input: {amount: 20}) { status } }`).field("status"))
+	require.Equal(t, http.StatusAccepted, s.sms("k", body).status)
 }

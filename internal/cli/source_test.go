@@ -160,3 +160,28 @@ func TestOnlyASourceThatOptedInOutlastsTheRecordStore(t *testing.T) {
 	require.Equal(t, http.StatusOK, s.deliver("open", "secret", `{"id":1}`))
 	d.awaitInbox("open", 1, "")
 }
+
+func TestOnlyMessagesAreBilled(t *testing.T) {
+	t.Parallel()
+	d := deploy(t, "PUBLIC_URL=https://example.com")
+	s := d.serve()
+	d.addSMSSource("sandbox", "")
+	d.run("secret", "source add generic --workspace sandbox --provider hmac --header X-Signature --id-path id")
+	d.run("secret", "source add stripe --workspace sandbox --provider stripe")
+	d.run("secret", "source add twilio --workspace sandbox --provider twilio")
+
+	const sid, paid = "SM0123456789abcdef0123456789abcdef", `{"id":"evt_1","type":"charge.succeeded"}`
+	now := fmt.Sprint(time.Now().Unix())
+	s.do(http.MethodPost, "/inbound/stripe", paid, "Stripe-Signature", fmt.Sprintf("t=%s,v1=%x", now, mac(sha256.New, "secret", now+"."+paid)))
+	signature := mac(sha1.New, "secret", "https://example.com/inbound/twilioMessageSid"+sid+"MessageStatusdelivered")
+	s.do(http.MethodPost, "/inbound/twilio", "MessageSid="+sid+"&MessageStatus=delivered",
+		"Content-Type", "application/x-www-form-urlencoded", "X-Twilio-Signature", base64.StdEncoding.EncodeToString(signature))
+	s.deliver("sandbox", "secret", `{"id": "status-1", "status": "delivered"}`)
+	s.deliver("generic", "secret", "\xff")
+	d.awaitInbox("sandbox", 4, `"debit":"0.00"`)
+
+	s.text("sandbox", 1, anyNumber, "hello")
+	s.deliver("generic", "secret", `{"id": "message-1", "text": "YES"}`)
+	d.awaitInbox("sandbox", 2, `"debit":"0.01"`)
+	require.JSONEq(t, `{"data": {"wallet": {"balance": "19.98", "debitCount": 2}}}`, s.query(`{ wallet { balance debitCount } }`).body)
+}

@@ -38,7 +38,7 @@ func TestFailedStartNamesItsCauseAndNoPassword(t *testing.T) {
 		{fmt.Sprint("PORT=", taken.Addr().(*net.TCPAddr).Port), "address already in use; set PORT"},
 		{"PORT=eighty", "PORT"},
 		{"DATA_DIR=" + os.Args[0], "set DATA_DIR"},
-		{"IDEMPOTENCY_LEASE=10ms", "at least 1s"},
+		{"IDEMPOTENCY_LEASE=10ms", "IDEMPOTENCY_LEASE is 10ms: it must be from 1s"},
 		{"CORS_ORIGINS=shop.example.com", "a scheme and a host"},
 		{"PUBLIC_URL=shop.example.com", "PUBLIC_URL must be"},
 		{"AMQP_URL=http://me:hunter2@" + closed, "must start with amqp://"},

@@ -31,7 +31,7 @@ func TestPlaygroundExampleRunsOnceAcrossARestart(t *testing.T) {
 	s.Kill()
 	restarted := d.serve()
 	requireReplay(t, first, restarted.query(example))
-	requireReplay(t, first, restarted.as(s.token).query(example))
+	require.Equal(t, "UNAUTHENTICATED", restarted.as(s.token).query(example).field("code"), "the earlier link")
 	require.Equal(t, 1, restarted.orderCount())
 	require.Equal(t, 1, d.ledger("transfers"))
 }
@@ -56,6 +56,8 @@ func TestTwoServersShareKeysAndOrders(t *testing.T) {
 			require.NoError(t, create.Start())
 			servers := []*server{d.serve(), <-other}
 			require.NoError(t, create.Wait())
+			token := d.token("sandbox")
+			servers[0].token, servers[1].token = token, token
 			require.Regexp(t, "Records +"+name, servers[0].Output())
 
 			document := orderCreate("k", "TEST_SUCCEEDS")

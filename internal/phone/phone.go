@@ -23,13 +23,15 @@ var (
 
 	errSpelling = errors.New("a phone number holds only digits, spaces, dashes, dots and brackets, as in +1 (415) 555-0123")
 	errCountry  = errors.New("a phone number must start with + and its country code, as in +14155550123")
+	errInvalid  = errors.New("the digits are not a valid number: start with + and the country code, as in +14155550123")
 	errLength   = errors.New("the phone number has too few or too many digits for its country")
 )
 
 // Normalize returns a number in E.164 form: "+1 (415) 555-0123", "14155550123" and "0014155550123" all give
 // "+14155550123". No country is assumed, so a national number is an error. Errors do not quote the number.
 //
-// Only the length is checked, because new ranges open faster than programs are updated.
+// After + or 00 only the length is checked, because new ranges open faster than programs are updated. Bare digits
+// must be a valid number, since they may be a national one: 13812345678 is a mobile in China, and not +1 381.
 func Normalize(text string) (string, error) { return normalize(text, true) }
 
 // NormalizeReceived is [Normalize] for a number that a carrier wrote. Carriers send international numbers as bare
@@ -54,6 +56,8 @@ func normalize(text string, typed bool) (string, error) {
 		return "", errCountry
 	case err != nil, phonenumbers.IsPossibleNumberWithReason(number) != phonenumbers.IS_POSSIBLE:
 		return "", errLength
+	case !international && typed && !phonenumbers.IsValidNumber(number):
+		return "", errInvalid
 	}
 	return phonenumbers.Format(number, phonenumbers.E164), nil
 }

@@ -22,7 +22,7 @@ func NewRedisClient(rawURL string) (client redis.UniversalClient, location strin
 		}
 		options.ContextTimeoutEnabled = true
 		location = fmt.Sprintf("Redis Sentinel %s, master %s", strings.Join(options.SentinelAddrs, " "), options.MasterName)
-		return redis.NewFailoverClient(options), location, nil
+		return redis.NewFailoverClient(options), location + numbered(options.DB), nil
 	case query.Has("addr"):
 		options, err := redis.ParseClusterURL(rawURL)
 		if err != nil {
@@ -36,6 +36,14 @@ func NewRedisClient(rawURL string) (client redis.UniversalClient, location strin
 			return nil, "", err
 		}
 		options.ContextTimeoutEnabled = true
-		return redis.NewClient(options), "Redis " + options.Addr, nil
+		return redis.NewClient(options), "Redis " + options.Addr + numbered(options.DB), nil
 	}
+}
+
+// numbered names a Redis database other than the default one.
+func numbered(db int) string {
+	if db == 0 {
+		return ""
+	}
+	return fmt.Sprint(", database ", db)
 }

@@ -18,6 +18,7 @@ type Commands struct {
 		Create   workspaceCreate   `cmd:"" help:"Print a new token for a workspace, creating the workspace if need be."`
 		Customer workspaceCustomer `cmd:"" help:"Print a token for one customer, which a browser may hold. It can only place, pay and read that customer's orders."`
 	} `cmd:"" help:"Manage workspaces."`
+	Token  tokenCommands  `cmd:"" help:"List and revoke tokens."`
 	Source sourceCommands `cmd:"" help:"Manage the senders of inbound events."`
 	Inbox  struct {
 		List inboxList `cmd:"" help:"List a workspace's messages, oldest first."`
@@ -29,6 +30,9 @@ type Commands struct {
 		List    deadLettersList    `cmd:"" help:"List the events and forwards that were given up on."`
 		Redrive deadLettersRedrive `cmd:"" help:"Give them fresh attempts."`
 	} `cmd:"" help:"Manage dead letters."`
+	Stores struct {
+		Move storesMove `cmd:"" help:"Make the stores that REDIS_URL and AMQP_URL name the shop's own. No key or event is copied."`
+	} `cmd:"" help:"Change where the shop keeps its keys and its queue."`
 }
 
 type serve struct{ server.Config }
@@ -43,9 +47,17 @@ func (c *work) Run(ctx context.Context, storage server.Storage) error {
 	return server.RunWorker(ctx, storage, c.WorkerConfig, os.Stdout)
 }
 
-// withShop opens the shop for one command.
+type storesMove struct {
+	Same bool `help:"This is another address of the same Redis, so its other addresses stay valid."`
+}
+
+func (c *storesMove) Run(ctx context.Context, storage server.Storage) error {
+	return storage.MoveStores(ctx, c.Same, os.Stdout)
+}
+
+// withShop opens a shop that exists for one command.
 func withShop(ctx context.Context, storage server.Storage, command func(*shop.Shop) error) error {
-	opened, err := storage.OpenShop(ctx)
+	opened, err := storage.OpenExistingShop(ctx)
 	if err != nil {
 		return err
 	}
@@ -59,21 +71,24 @@ type workspaceCreate struct {
 }
 
 func (c *workspaceCreate) Run(ctx context.Context, storage server.Storage) error {
-	return withShop(ctx, storage, func(s *shop.Shop) error {
-		issue := s.IssueUnfundedToken
-		if c.Sandbox {
-			issue = s.IssueToken
-		}
-		token, created, err := issue(ctx, c.Name)
-		if err != nil {
-			return err
-		}
-		if !created {
-			fmt.Fprintf(os.Stderr, "The workspace %q exists. This is one more token for it.\n", c.Name)
-		}
-		_, err = fmt.Println(token)
+	s, err := storage.OpenShop(ctx)
+	if err != nil {
 		return err
-	})
+	}
+	defer s.Close()
+	issue := s.IssueUnfundedToken
+	if c.Sandbox {
+		issue = s.IssueToken
+	}
+	token, created, err := issue(ctx, c.Name)
+	if err != nil {
+		return err
+	}
+	if !created {
+		fmt.Fprintf(os.Stderr, "The workspace %q exists. This is one more token for it.\n", c.Name)
+	}
+	_, err = fmt.Println(token)
+	return err
 }
 
 type workspaceCustomer struct {

@@ -48,21 +48,24 @@ func (f *deadFilter) fromForward(l *shop.Forward) (deadLetter, bool) {
 }
 
 func (f *deadFilter) run(ctx context.Context, storage server.Storage, command func(*shop.Shop, inbound.Queue) error) error {
-	return withShop(ctx, storage, func(s *shop.Shop) error {
-		if f.Workspace != nil {
-			acting, err := s.ActForName(ctx, *f.Workspace)
-			if err != nil {
-				return err
-			}
-			f.tenant = shop.WorkspaceID(acting)
-		}
-		queue, err := storage.OpenQueue(ctx)
+	s, err := storage.OpenExistingShop(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	if f.Workspace != nil {
+		acting, err := s.ActForName(ctx, *f.Workspace)
 		if err != nil {
 			return err
 		}
-		defer queue.Close()
-		return command(s, queue)
-	})
+		f.tenant = shop.WorkspaceID(acting)
+	}
+	queue, err := storage.OpenExistingQueue(ctx, s)
+	if err != nil {
+		return err
+	}
+	defer queue.Close()
+	return command(s.Shop, queue)
 }
 
 type deadLettersList struct {

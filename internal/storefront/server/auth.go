@@ -6,7 +6,9 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/99designs/gqlgen/graphql"
 	"github.com/99designs/gqlgen/graphql/handler/transport"
+	"github.com/vektah/gqlparser/v2/gqlerror"
 
 	"github.com/gqlonce/gqlonce/internal/storefront/shop"
 )
@@ -50,6 +52,7 @@ func authenticateGraphQL(s *shop.Shop, next http.Handler) http.Handler {
 // authenticateSocket reads the headers' names from the connection_init payload, unless the handshake had a token.
 func authenticateSocket(s *shop.Shop) transport.WebsocketInitFunc {
 	return func(ctx context.Context, payload transport.InitPayload) (context.Context, *transport.InitPayload, error) {
+		ctx = context.WithValue(ctx, onSocket{}, true)
 		header := http.Header{}
 		for name := range payload {
 			header.Set(name, payload.GetString(name))
@@ -63,6 +66,20 @@ func authenticateSocket(s *shop.Shop) transport.WebsocketInitFunc {
 			return ctx, nil, errors.New(present(ctx, err).Message)
 		}
 		return authenticated, nil, nil
+	}
+}
+
+type onSocket struct{}
+
+// reauthenticateSocket checks a WebSocket's token before each operation, since the socket can outlive it.
+func reauthenticateSocket(s *shop.Shop) graphql.OperationMiddleware {
+	return func(ctx context.Context, next graphql.OperationHandler) graphql.ResponseHandler {
+		if ctx.Value(onSocket{}) != nil {
+			if err := s.CheckToken(ctx); err != nil {
+				return graphql.OneShot(&graphql.Response{Errors: gqlerror.List{present(ctx, err)}})
+			}
+		}
+		return next(ctx)
 	}
 }
 

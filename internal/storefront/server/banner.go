@@ -38,7 +38,7 @@ func playgroundLink(ctx context.Context, addr *net.TCPAddr, config Config, s *sh
 	}
 	state := url.Values{"query": {exampleMutation}}
 	if config.SandboxToken && addr.IP.IsLoopback() {
-		token, _, err := s.IssueToken(ctx, sandboxWorkspace)
+		token, err := s.IssuePlaygroundToken(ctx, sandboxWorkspace)
 		if err != nil {
 			return nil, fmt.Errorf("issue the sandbox token: %w", err)
 		}

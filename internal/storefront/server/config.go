@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gqlonce/gqlonce/internal/adapter"
 	"github.com/gqlonce/gqlonce/internal/storage"
 )
 
@@ -24,11 +25,11 @@ type Config struct {
 	WorkerConfig
 	Worker       bool          `env:"WORKER" default:"true" negatable:"" help:"Handle queued events in this process too."`
 	CORSOrigins  []string      `env:"CORS_ORIGINS" name:"cors-origins" placeholder:"ORIGIN" help:"Other origins whose pages may call the API, such as https://*.example.com. The default is none."`
-	SandboxToken bool          `env:"SANDBOX_TOKEN" default:"true" negatable:"" help:"Put a token for the sandbox workspace in the playground link, if the host is loopback."`
+	SandboxToken bool          `env:"SANDBOX_TOKEN" default:"true" negatable:"" help:"Put a token for the sandbox workspace in the playground link, if the host is loopback. It replaces the last one."`
 	Retention    time.Duration `env:"IDEMPOTENCY_RETENTION" default:"24h" help:"How long an answer is kept for retries."`
 	Lease        time.Duration `env:"IDEMPOTENCY_LEASE" default:"30s" help:"How long the work of a crashed server still counts as running."`
 	Timeout      time.Duration `env:"IDEMPOTENCY_TIMEOUT" default:"5m" help:"How long an operation may run."`
-	MetricsToken string        `env:"METRICS_TOKEN" placeholder:"TOKEN" help:"The bearer token for /metrics. Without one, it is served on loopback only."`
+	MetricsToken string        `env:"METRICS_TOKEN" placeholder:"TOKEN" help:"The bearer token for /metrics. Without one, that path is closed."`
 	DrainTimeout time.Duration `env:"DRAIN_TIMEOUT" default:"20s" help:"How long running requests get to finish after SIGTERM."`
 }
 
@@ -36,16 +37,13 @@ type Config struct {
 func (c Config) checked() (Config, error) {
 	address, err := c.Checked()
 	c.Address = address
-	errs := []error{err}
-	atLeast := func(name string, d, least time.Duration) {
-		if d < least {
-			errs = append(errs, fmt.Errorf("%s is %v: it must be at least %v", name, d, least))
-		}
+	errs := []error{
+		err,
+		adapter.CheckDuration("IDEMPOTENCY_RETENTION", c.Retention, time.Millisecond),
+		adapter.CheckDuration("IDEMPOTENCY_LEASE", c.Lease, time.Second),
+		adapter.CheckDuration("IDEMPOTENCY_TIMEOUT", c.Timeout, time.Millisecond),
+		adapter.CheckDuration("DRAIN_TIMEOUT", c.DrainTimeout, time.Millisecond),
 	}
-	atLeast("IDEMPOTENCY_RETENTION", c.Retention, time.Millisecond)
-	atLeast("IDEMPOTENCY_LEASE", c.Lease, time.Second)
-	atLeast("IDEMPOTENCY_TIMEOUT", c.Timeout, time.Millisecond)
-	atLeast("DRAIN_TIMEOUT", c.DrainTimeout, time.Millisecond)
 	if strings.TrimSpace(c.Host) == "" {
 		errs = append(errs, errors.New("HOST is blank: use 127.0.0.1, or 0.0.0.0 for every interface"))
 	}

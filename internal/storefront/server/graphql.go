@@ -58,6 +58,7 @@ func newGraphQL(schema graphql.ExecutableSchema, config Config, s *shop.Shop, ru
 	server.Use(expansionLimit(maxComplexity))
 	server.Use(extension.FixedComplexityLimit(maxComplexity))
 	server.AroundOperations(running.admit)
+	server.AroundOperations(reauthenticateSocket(s))
 	server.AroundRootFields(confineCustomers)
 	return server
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/subtle"
 	"fmt"
-	"net"
 	"net/http"
 	"time"
 
@@ -27,11 +26,10 @@ type monitor struct {
 	observe  func(context.Context, guard.Event)
 	exported http.Handler
 	token    string
-	loopback bool
 	shop     *database.DB
 }
 
-func newMonitor(token string, addr *net.TCPAddr, shop *database.DB) (*monitor, error) {
+func newMonitor(token string, shop *database.DB) (*monitor, error) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	reader, err := exporter.New(exporter.WithRegisterer(registry), exporter.WithoutScopeInfo(), exporter.WithoutTargetInfo())
@@ -43,17 +41,16 @@ func newMonitor(token string, addr *net.TCPAddr, shop *database.DB) (*monitor, e
 		return nil, err
 	}
 	exported := promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
-	return &monitor{observe: observe, exported: exported, token: token, loopback: addr.IP.IsLoopback(), shop: shop}, nil
+	return &monitor{observe: observe, exported: exported, token: token, shop: shop}, nil
 }
 
-// metrics tell how much business all workspaces do, so no workspace's token opens them. Without a token of their own
-// they are for this machine only, which a request that a local proxy has passed on is not from.
+// metrics tell how much business all workspaces do, so no workspace's token opens them. Nor does a loopback address,
+// since a proxy on this machine may pass on anyone's request and leave no sign of it.
 func (m *monitor) metrics(w http.ResponseWriter, r *http.Request) {
-	proxied := r.Header.Get("Forwarded") != "" || r.Header.Get("X-Forwarded-For") != ""
 	switch {
-	case m.token == "" && (!m.loopback || proxied):
-		http.Error(w, "to serve metrics beyond loopback, set METRICS_TOKEN", http.StatusForbidden)
-	case m.token != "" && subtle.ConstantTimeCompare([]byte(tokenIn(r.Header)), []byte(m.token)) != 1:
+	case m.token == "":
+		http.Error(w, "to serve metrics, set METRICS_TOKEN", http.StatusForbidden)
+	case subtle.ConstantTimeCompare([]byte(tokenIn(r.Header)), []byte(m.token)) != 1:
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		http.Error(w, "send METRICS_TOKEN as Authorization: Bearer", http.StatusUnauthorized)
 	default:

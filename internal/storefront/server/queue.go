@@ -51,6 +51,19 @@ func (s Storage) OpenQueue(ctx context.Context) (*Queue, error) {
 	return &Queue{Queue: queue, location: db.Location, db: db}, nil
 }
 
+// OpenExistingQueue opens the queue that the shop's servers use, or fails.
+func (s Storage) OpenExistingQueue(ctx context.Context, storefront *Shop) (*Queue, error) {
+	if err := storefront.check(ctx, s.queuePlace()); err != nil {
+		return nil, err
+	}
+	if s.AMQPURL == "" {
+		if err := s.requireTables(ctx, "queue", "AMQP_URL"); err != nil {
+			return nil, err
+		}
+	}
+	return s.OpenQueue(ctx)
+}
+
 // Close closes the queue and its database.
 func (q *Queue) Close() {
 	q.Queue.Close()

@@ -1,16 +1,8 @@
 package server
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"net/http"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/gqlonce/gqlonce/internal/storefront/shop"
 )
@@ -55,24 +47,4 @@ func writeShopError(w http.ResponseWriter, r *http.Request, err error) {
 		status = restStatuses[e.Code]
 	}
 	writeRESTError(w, r, status, err)
-}
-
-// readJSON reads an object whatever the Content-Type says, since `curl -d` calls everything a form.
-func readJSON(r *http.Request, into any) error {
-	body, err := io.ReadAll(transform.NewReader(r.Body, unicode.BOMOverride(transform.Nop)))
-	// encoding/json would quietly replace such bytes.
-	if err != nil || !utf8.Valid(body) {
-		return errors.New("the body must be UTF-8")
-	}
-	if !bytes.HasPrefix(bytes.TrimSpace(body), []byte("{")) {
-		return errors.New("the body must be a JSON object")
-	}
-	err = json.Unmarshal(body, into)
-	if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return fmt.Errorf("%s must be a JSON %s, but is a JSON %s", e.Field, e.Type, e.Value)
-	}
-	if e, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return fmt.Errorf("the body is not valid JSON at byte %d: %w", e.Offset, e)
-	}
-	return err
 }

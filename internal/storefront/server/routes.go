@@ -1,10 +1,7 @@
 package server
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 
 	"github.com/rs/cors"
@@ -21,7 +18,7 @@ const (
 
 func routes(config Config, s *shop.Shop, g *guard.Guard, m *monitor, graphQL, gateway http.Handler) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("/query", authenticateGraphQL(s, limitBody(writeGraphQLError, middleware.GraphQLHandler(graphQL))))
+	mux.Handle("/query", authenticateGraphQL(s, limitBody(writeGraphQLError, decodeBody(middleware.GraphQLHandler(graphQL)))))
 	mux.Handle("/v1/sms/messages", authenticate(s, writeRESTError, barCustomers(limitBody(writeRESTError, smsMessages(s, g)))))
 	mux.HandleFunc("/v1/", func(w http.ResponseWriter, r *http.Request) {
 		writeRESTError(w, r, http.StatusNotFound, coded(string(shop.NotFound), "there is no such route: messages are at /v1/sms/messages"))
@@ -41,21 +38,4 @@ func routes(config Config, s *shop.Shop, g *guard.Guard, m *monitor, graphQL, ga
 		ExposedHeaders: []string{"Idempotency-Replay", "Retry-After"},
 		MaxAge:         600,
 	}).Handler(mux)
-}
-
-// limitBody reads the body first, because gqlgen would report one that is too large with status 200.
-func limitBody(fail errorWriter, next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
-		if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-			fail(w, r, http.StatusRequestEntityTooLarge, coded("REQUEST_TOO_LARGE", "the request body is larger than 1 MiB"))
-			return
-		}
-		if err != nil {
-			fail(w, r, http.StatusBadRequest, coded("BAD_REQUEST", "the request body did not arrive whole"))
-			return
-		}
-		r.Body = io.NopCloser(bytes.NewReader(body))
-		next.ServeHTTP(w, r)
-	})
 }

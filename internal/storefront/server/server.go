@@ -46,28 +46,28 @@ func Run(ctx context.Context, storage Storage, config Config, out io.Writer) err
 	defer listener.Close()
 	addr := listener.Addr().(*net.TCPAddr)
 	config.Port = addr.AddrPort().Port()
-	records, err := storage.openRecords(ctx)
-	if err != nil {
-		return err
-	}
-	defer records.Close()
 	storefront, err := storage.OpenShop(ctx)
 	if err != nil {
 		return err
 	}
 	defer storefront.Close()
+	records, err := storage.openOwnRecords(ctx, storefront)
+	if err != nil {
+		return err
+	}
+	defer records.Close()
 	sources, err := storage.openSources(ctx, config.Address)
 	if err != nil {
 		return err
 	}
 	defer sources.db.Close()
-	queue, err := storage.OpenQueue(ctx)
+	queue, err := storage.openOwnQueue(ctx, storefront)
 	if err != nil {
 		return err
 	}
 	defer queue.Close()
 
-	monitor, err := newMonitor(config.MetricsToken, addr, sources.db)
+	monitor, err := newMonitor(config.MetricsToken, sources.db)
 	if err != nil {
 		return err
 	}

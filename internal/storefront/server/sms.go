@@ -41,16 +41,13 @@ func smsMessages(s *shop.Shop, g *guard.Guard) http.Handler {
 
 func sendSMS(s *shop.Shop) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var in struct {
-			To   string `json:"to"`
-			Text string `json:"text"`
-		}
-		if err := readJSON(r, &in); err != nil {
+		var in shop.SMSInput
+		if err := readMembers(r, map[string]*string{"to": &in.To, "text": &in.Text}); err != nil {
 			guard.NoEffect(r.Context())
 			writeRESTError(w, r, http.StatusBadRequest, coded("BAD_REQUEST", err.Error()))
 			return
 		}
-		message, err := s.SendSMS(r.Context(), shop.SMSInput(in))
+		message, err := s.SendSMS(r.Context(), in)
 		if err != nil {
 			writeShopError(w, r, err)
 			return

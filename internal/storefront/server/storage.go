@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -16,7 +19,7 @@ import (
 	"github.com/gqlonce/gqlonce/store/sqlstore"
 )
 
-// sandboxDelay is long enough to hang up on a slow call, or to send its twin, by hand.
+// sandboxDelay is long enough to hang up on a slow call, or to send a duplicate, by hand.
 const sandboxDelay = 3 * time.Second
 
 const shopFile = "shop.db"
@@ -49,6 +52,42 @@ func (s Storage) OpenShop(ctx context.Context) (_ *Shop, err error) {
 		return nil, err
 	}
 	return opened, nil
+}
+
+// OpenExistingShop is OpenShop for a command that would give a false answer on a new, empty shop.
+func (s Storage) OpenExistingShop(ctx context.Context) (*Shop, error) {
+	if err := s.requireTables(ctx, "shop", "DATA_DIR or DATABASE_URL"); err != nil {
+		return nil, err
+	}
+	return s.OpenShop(ctx)
+}
+
+// requireTables fails unless a component's tables have been made, and makes nothing itself.
+func (s Storage) requireTables(ctx context.Context, component, settings string) error {
+	missing := func(location string) error {
+		return fmt.Errorf("there is no %s in %s: set %s as the server has it", component, location, settings)
+	}
+	if s.DatabaseURL == "" {
+		path, err := filepath.Abs(filepath.Join(s.DataDir, component+".db"))
+		if err != nil {
+			return err
+		}
+		if _, err = os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+			return missing(filepath.Dir(path))
+		}
+		return err
+	}
+	db, err := s.OpenSQL(ctx, "")
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	var made bool
+	err = db.QueryRowContext(ctx, `SELECT to_regclass($1) IS NOT NULL`, component+"_migrations").Scan(&made)
+	if err == nil && !made {
+		return missing(db.Location)
+	}
+	return err
 }
 
 // Close closes the shop, and then its databases.

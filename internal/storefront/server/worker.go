@@ -25,7 +25,7 @@ func RunWorker(ctx context.Context, storage Storage, config WorkerConfig, out io
 		return err
 	}
 	defer storefront.Close()
-	queue, err := storage.OpenQueue(ctx)
+	queue, err := storage.openOwnQueue(ctx, storefront)
 	if err != nil {
 		return err
 	}

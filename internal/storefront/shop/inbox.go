@@ -48,26 +48,29 @@ type Receipt struct {
 	Reply *string
 }
 
-// Receive commits an event's inbox row, its debit, the choice of its auto-reply and its forward, all or none, and
+// Receive commits an event's inbox row, any debit, the choice of its auto-reply and its forward, all or none, and
 // once for each source and id. After an *Error, repeating it is of no use.
 func (s *Shop) Receive(ctx context.Context, event inbound.Event) (*Receipt, error) {
 	workspace := WorkspaceID(ctx)
 	if err := checkText(ctx, "the event's tenant, source and id", workspace+event.Source+event.ID, maxNote); err != nil {
 		return nil, err
 	}
-	message, folded := NewMessage(event), ""
+	message := NewMessage(event)
 	message.ID = newID("message")
-	if event.SMS != nil && event.Unreadable == "" {
-		folded = fold(event.SMS.Text)
-	}
 	stored, err := json.Marshal(message)
 	if err != nil {
 		return nil, err
 	}
 
 	receipt := &Receipt{MessageID: message.ID}
-	err = s.db.InTx(ctx, func(tx *sql.Tx) error {
-		err := tx.QueryRowContext(ctx, `INSERT INTO inbox (id, workspace_id, source, event_id, event, reply)
+	err = s.db.InTx(ctx, func(tx *sql.Tx) (err error) {
+		var folded string
+		if event.SMS != nil && event.Unreadable == "" {
+			if folded, err = matchKeyword(ctx, tx, event.SMS.Text); err != nil {
+				return err
+			}
+		}
+		err = tx.QueryRowContext(ctx, `INSERT INTO inbox (id, workspace_id, source, event_id, event, reply)
 			SELECT $1, id, $3, $4, $5, (SELECT reply FROM keywords WHERE workspace_id = $2 AND folded = $6)
 			FROM workspaces WHERE id = $2 ON CONFLICT (source, event_id) DO NOTHING RETURNING reply`,
 			message.ID, workspace, event.Source, event.ID, string(stored), folded).Scan(&receipt.Reply)
@@ -79,6 +82,9 @@ func (s *Shop) Receive(ctx context.Context, event inbound.Event) (*Receipt, erro
 			err = insertForward(ctx, tx, message.ID)
 		}
 		if err != nil {
+			return err
+		}
+		if billed, err := isBilled(ctx, tx, event); !billed {
 			return err
 		}
 		return debit(ctx, tx, message.ID) // Last, since it locks the wallet.

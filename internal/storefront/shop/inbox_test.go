@@ -113,12 +113,14 @@ func oddBytes(f *fixture) {
 }
 
 func keywordSpellings(f *fixture) {
-	for keyword, reply := range map[string]string{"Opt out": "out", "sí": "si", "?": "help", "straße": "street"} {
+	for keyword, reply := range map[string]string{"Opt out": "out", "sí": "si", "?": "help", "straße": "street", "yes": "yes", "yes 👎": "down", "sign-up": "in", "12": "twelve"} {
 		f.keyword(keyword, reply)
 	}
 	for text, want := range map[string]string{
 		"OPT OUT": "out", "  opt\u00a0 out !!\r\n": "out", "optout.": "out", "“Opt Out”": "out", "ＯＰＴ ＯＵＴ。": "out", "\u200eopt out…": "out",
 		"¡SI\u0301!": "si", "? ": "help", "STRASSE": "street",
+		"opt-out": "out", "Opt–Out!": "out", "opt_out 🙏": "out", "sign up": "in", "SIGNUP": "in",
+		"yes 👍": "yes", "👍🏽 Yes!! ❤️": "yes", "yes 👎": "down", "👍": "", "yes 👍 no": "", "1-2": "",
 		"do not opt out": "", "opt out later": "", "si": "", "": "", "!": "",
 	} {
 		var got string
@@ -128,6 +130,8 @@ func keywordSpellings(f *fixture) {
 		assert.Equal(f, want, got, "%q", text)
 	}
 
+	f.keyword("opt-out", "replaced")
+	require.Equal(f, "replaced", *f.receive(sms("opt out")).Reply)
 	require.NoError(f, f.DeleteKeyword(f.call(), "OPTOUT!"))
 	require.Nil(f, f.receive(sms("opt out")).Reply)
 	for _, bad := range []shop.Keyword{{Keyword: " \u200b", Reply: "x"}, {Keyword: "a\x00", Reply: "x"}, {Keyword: "a", Reply: " "}} {
@@ -136,6 +140,17 @@ func keywordSpellings(f *fixture) {
 	}
 	f.ctx = f.newWorkspace()
 	require.Nil(f, f.receive(sms("sí")).Reply)
+}
+
+// An earlier release took these for two keywords.
+func storedSpellings(f *fixture) {
+	_, err := f.db.ExecContext(f.call(), `INSERT INTO keywords (workspace_id, folded, keyword, reply)
+		VALUES ($1, 'optout', 'opt out', 'space'), ($1, 'opt-out', 'opt-out', 'hyphen')`, shop.WorkspaceID(f.ctx))
+	require.NoError(f, err)
+	require.Equal(f, "space", *f.receive(sms("Opt out")).Reply)
+	require.Equal(f, "hyphen", *f.receive(sms("Opt-out")).Reply)
+	require.NoError(f, f.DeleteKeyword(f.call(), "opt out"))
+	require.Nil(f, f.receive(sms("Opt-out")).Reply)
 }
 
 func keywordLimit(f *fixture) {

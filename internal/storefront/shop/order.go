@@ -1,6 +1,7 @@
 package shop
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"time"
@@ -114,7 +115,7 @@ func placeOrder(ctx context.Context, tx *sql.Tx, key string, in OrderInput) (*Or
 			return nil, refuse(ctx, Forbidden, "a customer's token cannot set externalId")
 		}
 		externalID, err := cleanIdentifier(ctx, "externalId", *in.ExternalID)
-		if err != nil {
+		if err := cmp.Or(err, checkWhole(ctx, "externalId", externalID)); err != nil {
 			return nil, err
 		}
 		in.ExternalID = &externalID

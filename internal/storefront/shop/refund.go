@@ -1,6 +1,7 @@
 package shop
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -80,7 +81,7 @@ func placeRefund(ctx context.Context, tx *sql.Tx, order *Order, key string, in R
 	}
 	if in.Note != nil {
 		note, err := cleanText(ctx, "note", *in.Note, maxNote)
-		if err != nil {
+		if err := cmp.Or(err, checkWhole(ctx, "note", note)); err != nil {
 			return err
 		}
 		in.Note = &note

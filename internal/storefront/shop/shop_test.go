@@ -63,6 +63,7 @@ func testRules(t *testing.T, db, ledger *database.DB) {
 		"a failed debit leaves no inbox row":                    failedDebit,
 		"the inbox keeps any bytes":                             oddBytes,
 		"keywords match as people type them":                    keywordSpellings,
+		"each stored spelling of a keyword keeps its reply":     storedSpellings,
 		"a workspace has up to 200 keywords":                    keywordLimit,
 		"a workspace has one webhook, its own":                  oneWebhook,
 		"a forward is leased, retried, given up and re-driven":  forwardLife,

@@ -1,6 +1,7 @@
 package shop
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -126,7 +127,7 @@ func checkSMSText(ctx context.Context, field, text string) error {
 	if strings.TrimSpace(text) == "" {
 		return refuse(ctx, InvalidInput, "%s is missing or blank", field)
 	}
-	return checkText(ctx, field, text, maxSMS)
+	return cmp.Or(checkText(ctx, field, text, maxSMS), checkWhole(ctx, field, text))
 }
 
 // SMSMessages returns the first messages, oldest first, that follow the one with the id after, or all if that is empty.

@@ -24,6 +24,16 @@ func checkText(ctx context.Context, field, text string, limit int) error {
 	return nil
 }
 
+// checkWhole refuses text that is about to be stored or sent, if a decoder on its way has replaced part of it.
+// JSON and GraphQL decoders do that silently, to bytes that are not UTF-8 and to half of a surrogate pair.
+func checkWhole(ctx context.Context, field, text string) error {
+	if strings.ContainsRune(text, utf8.RuneError) {
+		return refuse(ctx, InvalidInput, "%s has lost a character, which arrived as U+FFFD: send UTF-8, and write an emoji "+
+			`as itself and not as \u escapes`, field)
+	}
+	return nil
+}
+
 // cleanText trims a caller's text and checks it.
 func cleanText(ctx context.Context, field, text string, limit int) (string, error) {
 	text = strings.TrimSpace(text)

@@ -8,6 +8,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/shopspring/decimal"
 
+	"github.com/gqlonce/gqlonce/inbound"
 	"github.com/gqlonce/gqlonce/internal/database"
 )
 
@@ -67,6 +68,20 @@ func walletActive(ctx context.Context, tx *sql.Tx) (active bool, err error) {
 }
 
 func month(t time.Time) string { return t.UTC().Format("2006-01") }
+
+// isBilled reports whether an event is a message, and not news of something else, such as a delivery or a payment.
+// A generic source that was not told where a text is gives no way to tell, so all its readable events are messages.
+func isBilled(ctx context.Context, tx *sql.Tx, event inbound.Event) (bool, error) {
+	if event.SMS != nil || event.Unreadable != "" {
+		return event.Unreadable == "", nil
+	}
+	source, err := one(database.Select(ctx, tx, func(s *SourceSettings) []any { return []any{jsonColumn[SourceSettings]{s}} },
+		`SELECT settings FROM sources WHERE name = $1`, event.Source))
+	if source == nil {
+		return false, err
+	}
+	return source.Provider == "standard" || source.Provider == "hmac" && source.HMAC.TextPath == "", nil
+}
 
 // debit pays for a message. Its cost does not grow with the number of debits.
 func debit(ctx context.Context, tx *sql.Tx, messageID string) error {

@@ -2,19 +2,15 @@ package shop
 
 import (
 	"context"
-	"crypto/rand"
-	"crypto/sha256"
 	"database/sql"
-	"encoding/hex"
 	"errors"
 	"strings"
-	"time"
 )
 
 type callerKey struct{}
 
-// caller is a workspace, or one of its customers.
-type caller struct{ workspaceID, customer string }
+// caller is a workspace, or one of its customers. tokenHash is set if it showed a token.
+type caller struct{ workspaceID, customer, tokenHash string }
 
 func callerOf(ctx context.Context) caller {
 	c, _ := ctx.Value(callerKey{}).(caller)
@@ -61,15 +57,21 @@ func (s *Shop) ActForName(ctx context.Context, workspace string) (context.Contex
 // IssueToken returns a new token for the named workspace, and reports whether it had to create it, as a sandbox one.
 // Names ignore letter case. Earlier tokens stay valid. Only a hash is stored, so a token cannot be shown again.
 func (s *Shop) IssueToken(ctx context.Context, workspace string) (token string, created bool, err error) {
-	return s.issueToken(ctx, workspace, activation)
+	return s.issueToken(ctx, workspace, activation, false)
 }
 
 // IssueUnfundedToken is IssueToken, except that a workspace that it creates is not active until it is topped up.
 func (s *Shop) IssueUnfundedToken(ctx context.Context, workspace string) (token string, created bool, err error) {
-	return s.issueToken(ctx, workspace, 0)
+	return s.issueToken(ctx, workspace, 0, false)
 }
 
-func (s *Shop) issueToken(ctx context.Context, workspace string, credit cents) (token string, created bool, err error) {
+// IssuePlaygroundToken is IssueToken for a token that will be printed. It revokes the last one that it returned.
+func (s *Shop) IssuePlaygroundToken(ctx context.Context, workspace string) (string, error) {
+	token, _, err := s.issueToken(ctx, workspace, activation, true)
+	return token, err
+}
+
+func (s *Shop) issueToken(ctx context.Context, workspace string, credit cents, playground bool) (token string, created bool, err error) {
 	name, err := cleanIdentifier(ctx, "the workspace's name", workspace)
 	if err != nil {
 		return "", false, err
@@ -88,61 +90,16 @@ func (s *Shop) issueToken(ctx context.Context, workspace string, credit cents) (
 				return err
 			}
 		}
-		token, err = insertToken(ctx, tx, caller{workspaceID: id})
+		if playground {
+			if _, err = tx.ExecContext(ctx, `DELETE FROM tokens WHERE playground`); err != nil {
+				return err
+			}
+		}
+		token, err = insertToken(ctx, tx, caller{workspaceID: id}, playground)
 		return err
 	})
 	if err != nil {
 		return "", false, err
 	}
 	return token, created, nil
-}
-
-// IssueCustomerToken returns a token that a browser may hold. It acts for one customer of ctx's workspace, who sees
-// only the orders that were placed under that name.
-func (s *Shop) IssueCustomerToken(ctx context.Context, customer string) (token string, err error) {
-	if customer, err = cleanIdentifier(ctx, "the customer's name", customer); err != nil {
-		return "", err
-	}
-	err = s.db.InTx(ctx, func(tx *sql.Tx) error {
-		token, err = insertToken(ctx, tx, caller{workspaceID: WorkspaceID(ctx), customer: customer})
-		return err
-	})
-	return token, err
-}
-
-func insertToken(ctx context.Context, tx *sql.Tx, c caller) (string, error) {
-	token := "gqlonce_" + rand.Text()
-	if c.customer != "" {
-		token = customerPrefix + rand.Text()
-	}
-	_, err := tx.ExecContext(ctx, `INSERT INTO tokens (sha256, workspace_id, customer, created_at) VALUES ($1, $2, $3, $4)`,
-		hashToken(token), c.workspaceID, c.customer, time.Now().UnixMicro())
-	return token, err
-}
-
-// Authenticate returns a context that acts for the token's workspace, or for its customer if it has one.
-func (s *Shop) Authenticate(ctx context.Context, token string) (context.Context, error) {
-	var c caller
-	err := s.db.QueryRowContext(ctx, `SELECT workspace_id, customer FROM tokens WHERE sha256 = $1`, hashToken(token)).
-		Scan(&c.workspaceID, &c.customer)
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil, &Error{Code: Unauthenticated, Message: "the token is missing or unknown: get one with " +
-			"`gqlonce workspace create NAME` and send it as `Authorization: Bearer TOKEN`"}
-	}
-	if err != nil {
-		return nil, err
-	}
-	return context.WithValue(ctx, callerKey{}, c), nil
-}
-
-const customerPrefix = "gqlonce_customer_"
-
-// hashToken needs no salt or stretching, because a token is 130 random bits.
-func hashToken(token string) string {
-	sum := sha256.Sum256([]byte(token))
-	// A release that knows no customers would give their tokens the whole workspace, so it must not find them.
-	if strings.HasPrefix(token, customerPrefix) {
-		return "customer:" + hex.EncodeToString(sum[:])
-	}
-	return hex.EncodeToString(sum[:])
 }
