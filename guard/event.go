@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"log/slog"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -48,7 +49,7 @@ type Event struct {
 	Code Code
 	// Rerun says that the attempt took over from one that failed or left no answer.
 	Rerun bool
-	// Waited is the time spent waiting for a running twin, and StoreTime that spent in store calls.
+	// Waited is the time spent waiting for a running duplicate, and StoreTime that spent in store calls.
 	Waited, StoreTime time.Duration
 	// Err is the store's error, if one was the cause.
 	Err error
@@ -66,6 +67,9 @@ func (e Event) level() zerolog.Level {
 		return zerolog.InfoLevel
 	}
 }
+
+// Level is the level at which the guard logs the event, for an Observer that logs with slog.
+func (e Event) Level() slog.Level { return slog.LevelWarn * slog.Level(e.level()-zerolog.InfoLevel) }
 
 func (g *Guard) emit(ctx context.Context, e Event) {
 	if g.config.Observer != nil {
