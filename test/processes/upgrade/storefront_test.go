@@ -27,18 +27,21 @@ func TestStorefrontUpgradesOnItsData(t *testing.T) {
 		ledger, err := database.OpenSQLite(t.Context(), filepath.Join(data, "sandbox.db"))
 		require.NoError(t, err)
 		defer ledger.Close()
-		upgradeStorefront(t, released, today, "DATA_DIR="+data, ledger)
+		shop, err := database.OpenSQLite(t.Context(), filepath.Join(data, "shop.db"))
+		require.NoError(t, err)
+		defer shop.Close()
+		upgradeStorefront(t, released, today, "DATA_DIR="+data, shop, ledger)
 	})
 	t.Run("PostgreSQL", func(t *testing.T) {
 		url := testserver.Postgres(t)
 		ledger, err := database.OpenPostgres(t.Context(), url)
 		require.NoError(t, err)
 		defer ledger.Close()
-		upgradeStorefront(t, released, today, "DATABASE_URL="+url, ledger)
+		upgradeStorefront(t, released, today, "DATABASE_URL="+url, ledger, ledger)
 	})
 }
 
-func upgradeStorefront(t *testing.T, released, today, storage string, ledger *database.DB) {
+func upgradeStorefront(t *testing.T, released, today, storage string, shop, ledger *database.DB) {
 	ctx, dir := t.Context(), t.TempDir()
 	command := func(binary, port string, args ...string) *exec.Cmd {
 		cmd := exec.Command(binary, args...)
@@ -63,9 +66,10 @@ func upgradeStorefront(t *testing.T, released, today, storage string, ledger *da
 		request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(string(token)))
 		return request
 	}
+	// Only the released version accepts this total, but what it accepted must still be finished.
 	order := func(key, method string) rig.Request {
 		return signed(`mutation { orderCreate(idempotencyKey: %q,
-			input: {currencyCode: USD, grandTotal: "19.99", paymentMethod: %s}) { id status } }`, key, method)
+			input: {currencyCode: USD, grandTotal: "19.990", paymentMethod: %s}) { id status } }`, key, method)
 	}
 	idIn := regexp.MustCompile(`order_[-0-9a-f]+`).FindString
 
@@ -94,13 +98,21 @@ func upgradeStorefront(t *testing.T, released, today, storage string, ledger *da
 		interrupt(r.request)
 	}
 	interrupt(ship("TEST_SLOW"))
+	interrupt(signed(`mutation { smsSend(input: {to: "+15005550504", text: "never retried"}) { status } }`))
 	// The slow test values act at once, and answer seconds later.
-	once := [3]int{6, 1, 2}
+	once := [3]int{6, 2, 2}
 	require.Eventually(t, func() bool { return effects() == once }, time.Minute, 10*time.Millisecond)
 	old.Kill()
 	interrupted.Wait()
+	_, err = shop.ExecContext(ctx, `UPDATE sms_messages SET created_at = created_at - $1 WHERE body = 'never retried'`, time.Minute.Microseconds())
+	require.NoError(t, err)
 
 	current := serve(today)
+	require.Eventually(t, func() bool {
+		var status string
+		err := shop.QueryRowContext(ctx, `SELECT status FROM sms_messages WHERE body = 'never retried'`).Scan(&status)
+		return err == nil && status == "SENT"
+	}, time.Minute, 10*time.Millisecond)
 	require.Equal(t, replayOf(placed), withoutNote(current.Retry(ctx, order("placed", "TEST_SLOW"))))
 	for _, r := range reruns {
 		finished := current.Retry(ctx, r.request)
@@ -118,4 +130,7 @@ func upgradeStorefront(t *testing.T, released, today, storage string, ledger *da
 		current.Send(ctx, signed(`{ wallet { balance } orders { nodes { charges { status } refunds { amount } shipments { trackingNumber } } } }`)).Body)
 
 	require.Contains(t, current.Retry(ctx, ship("STANDARD")).Body, `"id":"shipment_`, "the migrated tables take a new shipment")
+
+	require.NoError(t, command(today, "0", "token", "revoke", strings.TrimSpace(string(token))).Run())
+	require.Contains(t, current.Send(ctx, signed(`{ wallet { balance } }`)).Body, "UNAUTHENTICATED")
 }
