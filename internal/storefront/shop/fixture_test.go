@@ -176,7 +176,7 @@ func (c *faultyCarrier) Book(ctx context.Context, reference, orderID, serviceLev
 // attempt runs work under a key and records no answer, as after a crash, so that the next attempt is a rerun.
 func (f *fixture) attempt(key string, work func(context.Context) error) error {
 	attempt, refused := f.guard.Adapter().Begin(f.call(), adapter.Request{Key: key, Rerun: true, Wait: time.Minute})
-	require.Nil(f, refused)
+	require.NoError(f, refused)
 	defer attempt.Close()
 	return work(attempt.Context())
 }

@@ -1,6 +1,7 @@
 package shop
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
@@ -104,7 +105,7 @@ func queryWebhook(ctx context.Context, q database.Querier, query string, args ..
 
 func cleanURL(ctx context.Context, url string, policy egress.Policy) (string, error) {
 	url = strings.TrimSpace(url)
-	if err := checkText(ctx, "url", url, maxURL); err != nil {
+	if err := cmp.Or(checkText(ctx, "url", url, maxURL), checkWhole(ctx, "url", url)); err != nil {
 		return "", err
 	}
 	if err := policy.CheckURL(url); err != nil {
