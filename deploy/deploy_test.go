@@ -58,7 +58,7 @@ func TestEveryAlertFiresUnderPromtoolAndIsInTheRunbook(t *testing.T) {
 	for _, rule := range rules.Groups[0].Rules {
 		if rule.Alert != "" {
 			assert.Positive(t, firing[rule.Alert], "no test makes %s fire", rule.Alert)
-			assert.True(t, strings.Contains(runbook, "| `"+rule.Alert+"` |"), "the runbook lacks %s", rule.Alert)
+			assert.Contains(t, runbook, "| `"+rule.Alert+"` |")
 		}
 	}
 	promtool(t, "test", "rules", "alerts_test.yml")

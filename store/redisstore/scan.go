@@ -142,10 +142,11 @@ func (s *Store) Skim(ctx context.Context, cursor string, sieve store.Sieve) (sto
 	page := store.Skimmed{Skipped: int(reply[1].(int64)), Next: at.next(position)}
 	for _, item := range reply[2:] {
 		fields := item.([]any)
+		ttl := fields[2].(int64)
 		page.Entries = append(page.Entries, store.Entry{
 			ID:    strings.TrimPrefix(fields[0].(string), s.prefix),
 			Value: []byte(fields[1].(string)),
-			TTL:   time.Duration(fields[2].(int64)) * time.Millisecond,
+			TTL:   time.Duration(ttl) * time.Millisecond,
 		})
 	}
 	return page, err
