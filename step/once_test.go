@@ -136,7 +136,7 @@ func TestOnce(t *testing.T) {
 		"NoEffectSpeaksForTheStepAlone": func(a *app) {
 			c := &carrier{}
 			attempt, refused := a.guard.Adapter().Begin(a.Context(), a.request("input"))
-			require.Nil(a, refused)
+			require.NoError(a, refused)
 			_, err := a.order(attempt.Context())
 			require.NoError(a, err)
 			for range 2 { // A step that failed may be tried again in the same attempt.

@@ -35,7 +35,7 @@ func TestRowCommitsOnceInEveryQueryMode(t *testing.T) {
 				g, err := guard.New(guard.Config{Store: memstore.New(), Scope: func(context.Context) string { return mode }})
 				require.NoError(t, err)
 				attempt, refused := g.Adapter().Begin(t.Context(), adapter.Request{Key: "k"})
-				require.Nil(t, refused)
+				require.NoError(t, refused)
 				defer attempt.Settle(adapter.Result{})
 				ctx := attempt.Context()
 				require.NoError(t, pgx.BeginFunc(ctx, pool, func(tx pgx.Tx) error {

@@ -53,7 +53,7 @@ func TestALeaseIsRenewedWhileTheApplicationExhaustsThePool(t *testing.T) {
 	db := sharedPool(t, url, 4)
 	owner, other := newGuard(t, db), newGuard(t, sharedPool(t, url, 4))
 	attempt, refused := owner.Adapter().Begin(t.Context(), adapter.Request{Key: "cart", Operation: "pay"})
-	require.Nil(t, refused)
+	require.NoError(t, refused)
 	defer attempt.Close()
 	defer attempt.Settle(adapter.Result{})
 	defer exhaust(t, db)()
