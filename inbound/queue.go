@@ -21,6 +21,9 @@ type Queue interface {
 	// Redrive queues again, with fresh attempts, the dead letters that pick accepts, and returns how many.
 	// Those whose queue is full stay where they are, and the error is then [ErrQueueFull].
 	Redrive(ctx context.Context, pick func(DeadLetter) bool) (int, error)
+	// Depth counts, over all tenants, the events that are queued or due for a retry, and the dead letters. It is for
+	// monitoring: a queue may leave out events that a worker has fetched, and dead letters that are being listed.
+	Depth(ctx context.Context) (waiting, dead int, err error)
 	// Close stops Consume, waits for it, and ends the queue's goroutines. Later calls fail with [ErrQueueClosed].
 	Close()
 }

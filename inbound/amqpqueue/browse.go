@@ -19,21 +19,30 @@ type verdict struct{ remove, last bool }
 
 type visitor func(context.Context, amqp.Delivery) (verdict, error)
 
-// browse shows visit the messages that queue holds when it starts.
-func (q *Queue) browse(ctx context.Context, queue string, visit visitor) error {
+// visit gives f a connection of its own, which breaks when ctx ends.
+func (q *Queue) visit(ctx context.Context, f func(*connection) error) error {
 	conn, err := q.dial(ctx, "browser")
 	if err != nil {
 		return err
 	}
 	defer conn.close()
 	defer conn.abortWhen(ctx)()
-	if err = lock(ctx, conn, queue); err == nil {
-		err = conn.try(func(channel *amqp.Channel) error { return visitAll(ctx, channel, queue, visit) })
-	}
-	if err != nil && ctx.Err() != nil {
+	if err = f(conn); err != nil && ctx.Err() != nil {
 		return ctx.Err()
 	}
 	return err
+}
+
+func (q *Queue) browse(ctx context.Context, queue string, visit visitor) error {
+	return q.visit(ctx, func(conn *connection) error { return conn.browse(ctx, queue, visit) })
+}
+
+// browse shows visit the messages that queue holds when it starts.
+func (c *connection) browse(ctx context.Context, queue string, visit visitor) error {
+	if err := lock(ctx, c, queue); err != nil {
+		return err
+	}
+	return c.try(func(channel *amqp.Channel) error { return visitAll(ctx, channel, queue, visit) })
 }
 
 // lock waits for other visitors, since the messages that one holds are hidden from the rest.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
+	"strings"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -94,10 +95,23 @@ func (c *connection) try(f func(*amqp.Channel) error) error {
 
 // find fails with the code NotFound if queue is missing or unavailable.
 func (c *connection) find(queue string) error {
-	return c.try(func(channel *amqp.Channel) error {
-		_, err := channel.QueueDeclarePassive(queue, true, false, false, false, nil)
+	_, err := c.length(queue)
+	return err
+}
+
+// length counts the messages in queue that no consumer holds. It fails as find does.
+func (c *connection) length(queue string) (n int, err error) {
+	err = c.try(func(channel *amqp.Channel) error {
+		state, err := channel.QueueDeclarePassive(queue, true, false, false, false, nil)
+		n = state.Messages
 		return err
 	})
+	return n, err
+}
+
+// deleted tells a queue that is missing from one that is unavailable.
+func deleted(err error) bool {
+	return replyCode(err) == amqp.NotFound && strings.Contains(err.Error(), "no queue")
 }
 
 func replyCode(err error) int {

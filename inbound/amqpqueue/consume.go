@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"strings"
 	"sync"
 	"time"
 
@@ -131,7 +130,7 @@ func (c *consumer) subscribe(ctx context.Context, queue string) error {
 	// Subscribing to a missing queue would close the channel that all tenants share.
 	err := c.conn.find(queue)
 	if replyCode(err) == amqp.NotFound {
-		if c.subscribed[queue] = false; strings.Contains(err.Error(), "no queue") {
+		if c.subscribed[queue] = false; deleted(err) {
 			delete(c.subscribed, queue) // Whoever makes it again lists it again.
 		}
 		return nil

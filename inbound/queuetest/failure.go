@@ -104,6 +104,38 @@ func listingKeeps(s subject) {
 	listers.Wait()
 }
 
+func depth(s subject) {
+	q, observer := s.open(inbound.QueueConfig{RetryDelay: time.Minute}), s.open(inbound.QueueConfig{})
+	expect := func(waiting, dead int) {
+		s.Helper()
+		require.EventuallyWithT(s, func(c *assert.CollectT) {
+			gotWaiting, gotDead, err := observer.Depth(s.ctx)
+			require.NoError(c, err)
+			assert.Equal(c, []int{waiting, dead}, []int{gotWaiting, gotDead})
+		}, patience/4, 20*time.Millisecond)
+	}
+	expect(0, 0)
+	s.publishMany(q, "acme", 2)
+	expect(2, 0)
+	s.bury(q, 2)
+
+	s.publish(q, "acme", "retried")
+	in := newInbox()
+	stop := s.consume(q, func(_ context.Context, event inbound.Event) error {
+		in <- event
+		return errors.New("not yet")
+	})
+	receive(s, in)
+	stop()
+	s.publishMany(q, "acme", 3)
+	s.publishMany(q, "other", 4)
+	expect(8, 2)
+
+	observer.Close()
+	_, _, err := observer.Depth(s.ctx)
+	assert.ErrorIs(s, err, inbound.ErrQueueClosed)
+}
+
 func outlastFull(s subject) {
 	q := s.open(inbound.QueueConfig{MaxEvents: 3, Workers: 1, RetryDelay: time.Millisecond})
 	s.publish(q, "acme", "dead")

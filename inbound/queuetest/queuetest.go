@@ -50,6 +50,7 @@ func Run(t *testing.T, backend Backend) {
 		{"HandlerMayGiveUpAtOnce", giveUp},
 		{"RedriveMovesOnlyWhatIsPicked", redrive},
 		{"ListingKeepsDeadLetters", listingKeeps},
+		{"DepthCountsWaitingEventsAndDeadLetters", depth},
 		{"RetriesAndRedrivesOutlastAFullQueue", outlastFull},
 		{"FirstFormatIsReadAndTheUnknownIsKept", formats},
 		{"KilledConsumersEventIsDeliveredAgain", killedConsumer},

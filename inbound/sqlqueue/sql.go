@@ -54,6 +54,9 @@ WHERE id = $1 AND owner = $2`
 	burySQL = `UPDATE gqlonce_events SET owner = NULL, deliveries = 0, attempts = $3, reason = $4, due_at = NULL, dead_at = {now}
 WHERE id = $1 AND owner = $2`
 
+	depthSQL = `SELECT (SELECT CAST(COALESCE(sum(size), 0) AS BIGINT) FROM gqlonce_queues),
+(SELECT count(*) FROM gqlonce_events WHERE dead_at IS NOT NULL)`
+
 	deadSQL = `SELECT id, queue, message, reason, attempts, dead_at FROM gqlonce_events
 WHERE dead_at IS NOT NULL AND id > $1 ORDER BY id LIMIT $2`
 	redriveSQL = `UPDATE gqlonce_events SET attempts = 0, reason = '', due_at = {now}, dead_at = NULL

@@ -92,6 +92,18 @@ func (q *Queue) Publish(ctx context.Context, event inbound.Event) error {
 	return err
 }
 
+// Depth implements [inbound.Queue]. An event counts as waiting until its handler has finished.
+func (q *Queue) Depth(ctx context.Context) (waiting, dead int, err error) {
+	err = q.calls.Run(ctx, func(ctx context.Context) error {
+		rows, err := sqldb.Read(ctx, q.db, func(counts *[2]int) []any { return []any{&counts[0], &counts[1]} }, depthSQL)
+		if err == nil {
+			waiting, dead = rows[0][0], rows[0][1]
+		}
+		return err
+	})
+	return waiting, dead, err
+}
+
 // admit runs a statement that adds an event to a queue, if there is room, and reports whether it added one.
 func (q *Queue) admit(ctx context.Context, queue, statement string, args ...any) (bool, error) {
 	var full bool
