@@ -24,6 +24,8 @@ type Queue struct {
 	url    string
 	names  names
 	policy delivery.Policy
+	// maxHold is how long a fetched event may wait for a worker.
+	maxHold time.Duration
 
 	calls   *delivery.Calls
 	stop    context.CancelFunc
@@ -54,7 +56,7 @@ var validPrefix = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 func New(ctx context.Context, url string, config inbound.QueueConfig, options ...Option) (*Queue, error) {
 	policy, err := delivery.NewPolicy(config)
 	q := &Queue{
-		url: url, names: "gqlonce", policy: policy, calls: delivery.NewCalls(),
+		url: url, names: "gqlonce", policy: policy, maxHold: delivery.MaxWait, calls: delivery.NewCalls(),
 		stopped: make(chan struct{}), changed: make(chan struct{}), outage: errors.New("RabbitMQ has not answered yet"),
 	}
 	for _, option := range options {

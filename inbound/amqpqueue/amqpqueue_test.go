@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/gqlonce/gqlonce/inbound"
 	"github.com/gqlonce/gqlonce/inbound/amqpqueue"
@@ -130,6 +131,7 @@ func TestRabbitMQ(t *testing.T) {
 	// These come first, while there are few queues to recover.
 	run("NewQueuesFirstEventSurvivesAKill", killedAfterFirstEvent)
 	run("NothingIsLostWhenTheBrokerIsKilled", brokerKilled)
+	run("ManyBackloggedTenantsDoNotPassTheBrokersTimeLimit", backloggedTenants)
 	queuetest.Run(t, queuetest.Backend{
 		Open:  open,
 		Empty: func(*testing.T) string { return rand.Text() + " " + broker.URL() },
@@ -381,4 +383,38 @@ func TestUnreachableBrokerDoesNotStopStartUp(t *testing.T) {
 	assert.ErrorIs(t, err, context.DeadlineExceeded)
 	assert.ErrorContains(t, err, "connection refused")
 	assert.NotContains(t, err.Error(), "hunter2")
+}
+
+// backloggedTenants fetches 6 seconds of work, from a broker that allows 2.5.
+func backloggedTenants(s site) {
+	const tenants, each, workers, takes = 10, 4, 4, 600 * time.Millisecond
+	limits := "application:set_env(rabbit, consumer_timeout, %d), application:set_env(rabbit, channel_tick_interval, %d)."
+	s.broker.Control("eval", fmt.Sprintf(limits, 2500, 100))
+	defer s.broker.Control("eval", fmt.Sprintf(limits, 1_800_000, 60_000))
+
+	config := inbound.QueueConfig{Workers: workers, Logger: new(zerolog.Nop())}
+	q, err := amqpqueue.New(s.Context(), s.broker.URL(), config, amqpqueue.WithPrefix(s.prefix), amqpqueue.WithMaxHold(500*time.Millisecond))
+	require.NoError(s, err)
+	defer q.Close()
+	var ids []string
+	var all errgroup.Group
+	for i := range tenants * each {
+		ids = append(ids, strconv.Itoa(i))
+		all.Go(func() error {
+			return q.Publish(s.Context(), inbound.Event{Tenant: strconv.Itoa(i % tenants), ID: strconv.Itoa(i)})
+		})
+	}
+	require.NoError(s, all.Wait())
+
+	var mu sync.Mutex
+	var handled []string
+	s.consume(q, func(_ context.Context, event inbound.Event) error {
+		time.Sleep(takes)
+		mu.Lock()
+		defer mu.Unlock()
+		handled = append(handled, event.ID)
+		return nil
+	})(ids...)
+	q.Close()
+	assert.ElementsMatch(s, ids, handled)
 }

@@ -156,27 +156,6 @@ func (c *consumer) subscribe(ctx context.Context, queue string) error {
 	return nil
 }
 
-func (c *consumer) serveTenant(ctx context.Context, queue string, deliveries <-chan amqp.Delivery) {
-	share := semaphore.NewWeighted(int64(c.policy.TenantWorkers()))
-	for d := range until(ctx, deliveries) {
-		m := c.names.read(d)
-		m.home = queue
-		if share.Acquire(ctx, 1) != nil || c.workers.Acquire(ctx, 1) != nil {
-			// The broker counts each return towards its delivery limit. A fresh copy keeps stops from adding up.
-			if d.Redelivered {
-				c.tasks.Go(func() { c.giveBack(ctx, d, m) })
-			}
-			continue
-		}
-		c.tasks.Go(func() {
-			failure := c.policy.Handle(ctx, c.handle, m.body, m.attempts)
-			c.workers.Release(1)
-			share.Release(1)
-			c.settle(ctx, d, m, failure)
-		})
-	}
-}
-
 // until yields deliveries until ctx ends, and then those that were fetched already.
 func until(ctx context.Context, deliveries <-chan amqp.Delivery) iter.Seq[amqp.Delivery] {
 	return func(yield func(amqp.Delivery) bool) {
@@ -195,12 +174,6 @@ func until(ctx context.Context, deliveries <-chan amqp.Delivery) iter.Seq[amqp.D
 			}
 		}
 	}
-}
-
-func (c *consumer) giveBack(ctx context.Context, d amqp.Delivery, m message) {
-	ctx, cancel := delivery.Linger(ctx)
-	defer cancel()
-	_ = c.move(ctx, d, m.home, m.requeued()) // Otherwise closing returns it.
 }
 
 func (c *consumer) settle(ctx context.Context, d amqp.Delivery, m message, failure *delivery.Failure) {
