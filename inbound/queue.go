@@ -29,7 +29,7 @@ type Queue interface {
 }
 
 // EventFunc handles one event. After an error or a panic the event is retried, and at last dead-lettered.
-// The error's text is logged and kept, so it should not quote the event's body.
+// The error's text is logged and kept, so it should not quote the event's body. A panic's value is neither.
 type EventFunc func(ctx context.Context, event Event) error
 
 var (

@@ -18,7 +18,7 @@ import (
 func backOff(s subject) {
 	const delay = 150 * time.Millisecond
 	q := s.open(inbound.QueueConfig{Attempts: 3, RetryDelay: delay, Timeout: 10 * time.Millisecond})
-	reasons := map[string]string{"fails": "shop is down", "panics": "panic: nil wallet", "hangs": "deadline exceeded"}
+	reasons := map[string]string{"fails": "shop is down", "panics": "panic", "hangs": "deadline exceeded"}
 	calls := map[string]chan time.Time{}
 	for id := range reasons {
 		calls[id] = make(chan time.Time, 100)
@@ -28,7 +28,7 @@ func backOff(s subject) {
 		calls[event.ID] <- time.Now()
 		switch event.ID {
 		case "panics":
-			panic("nil wallet")
+			panic("the private body")
 		case "hangs":
 			<-ctx.Done()
 			return ctx.Err()
@@ -38,6 +38,7 @@ func backOff(s subject) {
 
 	for _, letter := range s.dead(q, len(reasons)) {
 		assert.Contains(s, letter.Reason, reasons[letter.Event.ID])
+		assert.NotContains(s, letter.Reason, "private")
 		assert.Equal(s, 3, letter.Attempts)
 		assert.WithinDuration(s, time.Now(), letter.At, patience)
 		times := calls[letter.Event.ID]

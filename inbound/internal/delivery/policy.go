@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"strings"
 	"time"
@@ -23,7 +24,7 @@ const (
 	MaxLost = 20
 	// LostReason is the reason of a dead letter that passed MaxLost.
 	LostReason = "its consumer vanished each time it was delivered"
-	// MaxWait bounds delays and handlers, since RabbitMQ takes back what is held for 30 minutes.
+	// MaxWait bounds delays, handlers and the wait for a worker, since RabbitMQ takes back what is held for 30 minutes.
 	MaxWait = 10 * time.Minute
 
 	maxWorkers = 1024
@@ -94,7 +95,12 @@ func (p Policy) Handle(ctx context.Context, handle inbound.EventFunc, message []
 func (p Policy) call(ctx context.Context, handle inbound.EventFunc, event inbound.Event) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v", cause)
+			// Only the runtime's own values are known not to quote the event.
+			if fault, ok := cause.(runtime.Error); ok {
+				err = fmt.Errorf("panic: %w", fault)
+			} else {
+				err = fmt.Errorf("panic with a %T, whose stack is in the log", cause)
+			}
 			p.Logger.Error().Str("event", event.ID).Bytes("stack", debug.Stack()).Msg("event handler panicked")
 		}
 	}()
