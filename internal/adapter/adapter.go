@@ -23,6 +23,11 @@ type Guard interface {
 	// attempt, so that a rerun repeats them. Several such calls are told apart by their order.
 	WithCall(ctx context.Context, part func(context.Context) string) context.Context
 
+	// Update replaces a note that all instances share, such as the parts of a message that have come so far. change gets
+	// the note, or nil, and is called again if another instance wrote first. Its result must fit in MaxAnswerBytes, and is
+	// sealed and kept for the request's Retention. The request's key must never be given to Begin.
+	Update(ctx context.Context, request Request, change func(note []byte) []byte) error
+
 	// Refused logs and observes a refusal that the adapter made without calling Begin.
 	Refused(ctx context.Context, operation string, refusal error)
 
