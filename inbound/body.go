@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -38,6 +39,40 @@ func parseJSON(body []byte) (value gjson.Result, unreadable string) {
 		unreadable += fmt.Sprintf(": see byte %d", syntax.Offset)
 	}
 	return value, unreadable
+}
+
+// formStart is the beginning of a form. Other text that has an equals sign in it, such as XML, does not match.
+var formStart = regexp.MustCompile(`^[\w.%+\[\]-]+=`)
+
+// finder returns the value at a path, which is empty if there is none.
+type finder func(path string) gjson.Result
+
+// parseFields reads a body that is JSON or a form. In a form, the path a.b leads to the field a.b or a[b].
+func parseFields(body []byte) (at finder, unreadable string) {
+	value, unreadable := parseJSON(body)
+	text := string(content(body))
+	if unreadable == "" || !formStart.MatchString(text) {
+		return value.Get, unreadable
+	}
+	fields, err := parseForm(text)
+	if err != nil {
+		return value.Get, "the body is a form that is malformed or has too many fields"
+	}
+	if plain, _ := url.QueryUnescape(text); utf8.ValidString(plain) {
+		unreadable = ""
+	} else {
+		unreadable = "the body is a form that is not UTF-8"
+	}
+	return func(path string) gjson.Result {
+		name := strings.ReplaceAll(path, `\.`, ".")
+		if first, rest, nested := strings.Cut(name, "."); nested && !fields.Has(name) {
+			name = first + "[" + strings.ReplaceAll(rest, ".", "][") + "]"
+		}
+		if len(fields[name]) != 1 { // Of a repeated field, no one value stands for the event.
+			return gjson.Result{}
+		}
+		return gjson.Result{Type: gjson.String, Str: fields.Get(name), Raw: fields.Get(name)}
+	}, unreadable
 }
 
 // scalar returns a string, or a number with every digit that was sent. Any other value is "".

@@ -16,18 +16,22 @@ type Config struct {
 	// Guard keeps the records. Its Scope and Retention play no part.
 	Guard *guard.Guard
 
-	// Publisher gets each event that is not a twin.
+	// Publisher gets each event that is not a duplicate.
 	Publisher Publisher
 
 	// Source returns the source that a request is addressed to. It is called for each request, before the signature
 	// is checked, so sources can change while the server runs. [ErrUnknownSource] gives 404, and any other error 503.
 	Source func(*http.Request) (Source, error)
 
-	// Timeout is the time from a request's last byte to its answer. A twin in flight waits for up to half of it.
-	// The default is 4 seconds, because Shopify gives up at 5.
+	// Timeout is the time from a request's last byte to its answer. A concurrent duplicate waits for up to half of
+	// it. The default is 4 seconds, because Shopify gives up at 5.
 	Timeout time.Duration
 
-	// OnTwins gets dropped twins in batches, one call at a time, and delays no request. While it runs up to 10,000
+	// MaxBodyBytes is the largest body that is accepted. The default is 5 MiB, above the 3 MB that Meta may send.
+	// This module's queues cannot hold a body of 6 MiB, so a larger limit needs a Publisher of your own.
+	MaxBodyBytes int64
+
+	// OnTwins gets dropped duplicates in batches, one call at a time, and delays no request. While it runs up to 10,000
 	// reports wait; lost counts those beyond that since the last call.
 	OnTwins func(twins []Twin, lost int)
 
@@ -45,7 +49,7 @@ type Source struct {
 	// Sender checks and reads deliveries.
 	Sender *Sender
 	// FailOpen publishes an event that has an id even when its record cannot be checked, in place of answering 503.
-	// Its twins are then published too, under the same id.
+	// Its duplicates are then published too, under the same id.
 	FailOpen bool
 }
 
@@ -67,6 +71,9 @@ func (c Config) validate() error {
 	}
 	if c.Timeout < time.Millisecond {
 		errs = append(errs, fmt.Errorf("Timeout is %v: it must be at least 1ms", c.Timeout))
+	}
+	if c.MaxBodyBytes < 1 {
+		errs = append(errs, fmt.Errorf("MaxBodyBytes is %d: it must be at least 1", c.MaxBodyBytes))
 	}
 	return errors.Join(errs...)
 }

@@ -13,14 +13,16 @@ type Event struct {
 	// Tenant chooses the queue.
 	Tenant     string    `json:"tenant"`
 	ReceivedAt time.Time `json:"receivedAt"`
-	// ContentType and Body are as the sender sent them.
+	// ContentType and Body are as the sender sent them. For an item of a batch, Body is the delivery without the other
+	// items, and for a long SMS it is that of the first part.
 	ContentType string `json:"contentType,omitempty"`
 	Body        []byte `json:"body"`
 	// Headers holds what a sender says about the event outside its body, such as Shopify's topic. It is not signed.
 	Headers map[string]string `json:"headers,omitempty"`
 	// SMS is set if the event is a text message.
 	SMS *SMS `json:"sms,omitempty"`
-	// Unreadable says why a correctly signed body could not be read. Such an event is only for inspection.
+	// Unreadable says why a correctly signed body could not be read, or that parts of a long SMS never came.
+	// Such an event is only for inspection.
 	Unreadable string `json:"unreadable,omitempty"`
 }
 

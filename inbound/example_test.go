@@ -66,10 +66,10 @@ func Example() {
 	if err := gateway.Flush(context.Background()); err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println("dropped a twin of", dropped[0].EventID)
+	fmt.Println("dropped a duplicate of", dropped[0].EventID)
 	// Output:
 	// published m-1 +14155550123 YES
 	// 200
 	// 200
-	// dropped a twin of m-1
+	// dropped a duplicate of m-1
 }

@@ -5,10 +5,12 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 	"unicode/utf8"
 
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
 
 	"github.com/gqlonce/gqlonce/inbound"
 	"github.com/gqlonce/gqlonce/store/memstore"
@@ -33,11 +35,13 @@ func requireOneStorableEvent(t *testing.T, r *rig, request *http.Request) inboun
 func FuzzUnsignedDeliveryIsRefused(f *testing.F) {
 	f.Add("t=1,v1=00,v1=,=,t", "bodySHA256=00", `{"sig":"00","a":[1],"a":null}`)
 	f.Add("v1,AAAA v1", "sig=&a=%zz;b", "")
+	f.Add("e30.e30.", "", "{}")
 	f.Add("====", "", "MessageSid=1&MessageSid=2&=&&sig=0")
 	f.Fuzz(func(t *testing.T, signature, query, body string) {
 		for name, provider := range providers {
 			request := posted(body, "Webhook-Id", "a", "Webhook-Timestamp", unix(time.Now()), "Webhook-Signature", signature,
-				"Stripe-Signature", signature, "X-Shopify-Hmac-Sha256", signature, "X-Twilio-Signature", signature, "X-Signature", signature)
+				"Stripe-Signature", signature, "X-Shopify-Hmac-Sha256", signature, "X-Twilio-Signature", signature, "X-Signature", signature,
+				"X-Hub-Signature-256", signature, "Authorization", "Bearer "+signature)
 			request.URL.RawQuery = query
 			require.Equal(t, http.StatusUnauthorized, newRig(t, memstore.New(), made(provider.sender(liveSecret))).status(request), name)
 		}
@@ -49,12 +53,15 @@ func FuzzSignedBodyIsAlwaysKept(f *testing.F) {
 	f.Add("\uFEFF{\"id\":\"a\",\"id\":{}}", "\x00\xff")
 	f.Add(`[{"id":`, "gqlonce-id-0")
 	f.Add("<order/>", " ")
+	f.Add("id=%ff&from=1&to=2&text=%00", "")
 	f.Fuzz(func(t *testing.T, body, header string) {
 		for name, request := range map[string]*http.Request{
-			"hmac":     fromCarrier(body),
-			"stripe":   fromStripe(liveSecret, time.Now(), body),
-			"shopify":  fromShopify(liveSecret, header, header, body),
-			"standard": fromStandard(liveSecret, "m"+header, time.Now(), body),
+			"hmac":            fromCarrier(body),
+			"github":          fromHub(liveSecret, body, "X-GitHub-Delivery", header, "X-GitHub-Event", header),
+			"vonage-messages": fromVonageMessages(liveSecret, time.Now(), body),
+			"stripe":          fromStripe(liveSecret, time.Now(), body),
+			"shopify":         fromShopify(liveSecret, header, header, body),
+			"standard":        fromStandard(liveSecret, "m"+header, time.Now(), body),
 		} {
 			event := requireOneStorableEvent(t, newRig(t, memstore.New(), made(providers[name].sender(liveSecret))), request)
 			require.Equal(t, body, string(event.Body), name)
@@ -85,7 +92,59 @@ func FuzzSignedSMSKeepsItsText(f *testing.F) {
 	})
 }
 
-func FuzzOnlyEqualIDsAreTwins(f *testing.F) {
+func FuzzBatchIsCutIntoItsItems(f *testing.F) {
+	f.Add(`{"a":"[", "data" : { "messages" : [ {"id":1} , {"id":"]"},null,[1,2] ] } }`)
+	f.Add(`{"data":{"messages":{"0":{"id":1},"1":2}}}`)
+	f.Add(`{"d\u0061ta":{"messages":[1,1]},"data":{"messages":[2,3,4]}}`)
+	f.Add(whatsAppBody(`"contacts":[{"wa_id":"1"},2],"messages":[{"id":"a","from":"1"},3],"statuses":[{"id":"b"}]`, `"messages":{"0":1,"#":2}`))
+	f.Add(whatsAppBody(`"messages":{"#":2}`))
+	f.Fuzz(func(t *testing.T, body string) {
+		r := newRig(t, memstore.New(), byPaths(inbound.HMACConfig{IDPath: "data.messages.0.absent"}))
+		want := 1
+		if list := gjson.Get(body, "data.messages"); json.Valid([]byte(body)) && utf8.ValidString(body) && list.IsArray() {
+			want = max(len(list.Array()), 1)
+		}
+		events := r.accept(fromCarrier(body))
+		if !strings.Contains(body, "absent") && !strings.HasPrefix(body, "\uFEFF") && strings.TrimSpace(body) == body {
+			require.Len(t, events, want)
+		}
+		viaWhatsApp := newRig(t, memstore.New(), whatsApp).accept(fromHub(liveSecret, body))
+		require.NotEmpty(t, viaWhatsApp)
+		for _, event := range append(events, viaWhatsApp...) {
+			require.True(t, string(event.Body) == body || json.Valid(event.Body), "%s", event.Body)
+		}
+	})
+}
+
+func FuzzPartOfALongSMSIsAlwaysPublishedInTheEnd(f *testing.F) {
+	f.Add("1", "2", "2", "2", "a\xff")
+	f.Add("0", "-1", "256", "256", "")
+	f.Add("01", "1", "+1", "3", "é")
+	f.Fuzz(func(t *testing.T, number1, total1, number2, total2, text string) {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, memstore.New(), vonageSender)
+			parts := func() []*http.Request {
+				return []*http.Request{
+					fromVonage(changed(vonageSMS("a", "<A>"+text), "concat-part", number1, "concat-total", total1)),
+					fromVonage(changed(vonageSMS("b", "<B>"+text), "concat-part", number2, "concat-total", total2)),
+				}
+			}
+			for _, part := range parts() {
+				r.answer(part)
+			}
+			time.Sleep(5 * time.Minute)
+			var all string
+			for _, event := range r.accept(parts()...) {
+				all += event.SMS.Text
+			}
+			for _, mark := range []string{"<A>", "<B>"} {
+				require.Equal(t, 1+2*strings.Count(text, mark), strings.Count(all, mark))
+			}
+		})
+	})
+}
+
+func FuzzOnlyEqualIDsAreDuplicates(f *testing.F) {
 	f.Add("a", "a")
 	f.Add("a", "a ")
 	f.Add("", "")
@@ -98,6 +157,6 @@ func FuzzOnlyEqualIDsAreTwins(f *testing.F) {
 		for _, id := range []string{a, b} {
 			r.accept(fromCarrier(`{"id":` + string(made(json.Marshal(id))) + `}`))
 		}
-		require.Equal(t, a == b && strings.TrimSpace(a) != "", len(r.published()) == 1)
+		require.Equal(t, a == b, len(r.published()) == 1)
 	})
 }

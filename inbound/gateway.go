@@ -1,7 +1,7 @@
 // Package inbound turns webhooks, which senders deliver at least once, into one queued event each.
 //
-// A [Gateway] verifies a delivery's signature, identifies its event, claims it, publishes it, settles it, and only
-// then answers 2xx. A twin of a settled event gets the same answer and is not published.
+// A [Gateway] verifies a delivery's signature, identifies each event in it, publishes those that are new, records
+// that it did, and only then answers 200. A duplicate gets the same answer and is not published.
 package inbound
 
 import (
@@ -20,8 +20,6 @@ import (
 	"github.com/rs/zerolog/log"
 )
 
-const maxBodyBytes = 1 << 20
-
 // Gateway is the handler to which senders deliver. One serves any number of sources.
 type Gateway struct {
 	config  Config
@@ -34,6 +32,7 @@ var _ http.Handler = (*Gateway)(nil)
 // New returns a gateway, or an error that names each wrong setting.
 func New(config Config) (*Gateway, error) {
 	config.Timeout = cmp.Or(config.Timeout, 4*time.Second)
+	config.MaxBodyBytes = cmp.Or(config.MaxBodyBytes, 5<<20)
 	if config.Logger == nil {
 		config.Logger = new(log.Level(zerolog.WarnLevel))
 	}
@@ -43,32 +42,27 @@ func New(config Config) (*Gateway, error) {
 	return &Gateway{config: config, twins: twinReports{hook: config.OnTwins, logger: config.Logger}}, nil
 }
 
-// ServeHTTP answers 200 only once the delivery's event is with the publisher.
+// ServeHTTP answers 200 only once each of the delivery's events is with the publisher.
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-store") // Some senders deliver by GET.
-	source, status, err := g.receive(w, r)
-	if err != nil {
+	if source, status, err := g.receive(w, r); err != nil {
 		g.refuse(w, r, source, status, err)
-		return
-	}
-	if reply := source.Sender.xmlReply; reply != "" {
-		w.Header().Set("Content-Type", "text/xml; charset=utf-8")
-		_, _ = io.WriteString(w, reply)
 	}
 }
 
-// receive takes one delivery. With an error it returns the status to refuse it with.
+// receive takes one delivery and answers it. With an error it returns the status to refuse it with.
 func (g *Gateway) receive(w http.ResponseWriter, r *http.Request) (source Source, status int, err error) {
-	body, err := readBody(w, r)
+	body, err := readBody(w, r, g.config.MaxBodyBytes)
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return source, http.StatusRequestEntityTooLarge, errors.New("the body is over 1 MiB")
+		return source, http.StatusRequestEntityTooLarge, fmt.Errorf("the body is over the limit of %d bytes", g.config.MaxBodyBytes)
 	} else if err != nil {
 		return source, http.StatusServiceUnavailable, fmt.Errorf("reading the body: %w", err)
 	}
 
 	ctx, cancel := context.WithTimeout(r.Context(), g.config.Timeout)
 	defer cancel()
-	if source, err = g.config.Source(r.WithContext(ctx)); err == nil {
+	r = r.WithContext(ctx)
+	if source, err = g.config.Source(r); err == nil {
 		err = source.validate()
 	}
 	switch {
@@ -78,31 +72,58 @@ func (g *Gateway) receive(w http.ResponseWriter, r *http.Request) (source Source
 		return source, http.StatusServiceUnavailable, fmt.Errorf("finding the source: %w", err)
 	}
 
-	if methods := source.Sender.methods(); !slices.Contains(methods, r.Method) {
+	sender := source.Sender
+	if methods := sender.methods(); !slices.Contains(methods, r.Method) {
 		w.Header().Set("Allow", strings.Join(methods, ", "))
 		return source, http.StatusMethodNotAllowed, errors.New("this source takes " + strings.Join(methods, " or "))
 	}
-	m, err := source.Sender.open(r, body)
-	if err != nil {
+	if r.Method == http.MethodGet && sender.handshake != nil {
+		reply, err := sender.handshake(r.URL.Query())
+		if err == nil {
+			write(w, "text/plain", reply)
+		}
+		return source, http.StatusForbidden, err
+	}
+
+	messages, err := sender.open(r, body)
+	switch {
+	case errors.Is(err, errBatchTooLarge):
+		return source, http.StatusRequestEntityTooLarge, err
+	case errors.Is(err, errPanicked):
+		return source, http.StatusServiceUnavailable, err
+	case err != nil:
 		return source, http.StatusUnauthorized, err
 	}
-	return source, http.StatusServiceUnavailable, g.admit(ctx, source, m)
+	if err = g.admit(ctx, source, messages, body); err == nil && sender.xmlReply != "" {
+		write(w, "text/xml", sender.xmlReply)
+	}
+	return source, http.StatusServiceUnavailable, err
 }
 
-func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	if r.ContentLength > maxBodyBytes {
-		return nil, &http.MaxBytesError{Limit: maxBodyBytes}
+func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
+	if r.ContentLength > limit {
+		return nil, &http.MaxBytesError{Limit: limit}
 	}
-	return io.ReadAll(http.MaxBytesReader(w, cmp.Or(r.Body, io.ReadCloser(http.NoBody)), maxBodyBytes))
+	return io.ReadAll(http.MaxBytesReader(w, cmp.Or(r.Body, io.ReadCloser(http.NoBody)), limit))
+}
+
+func write(w http.ResponseWriter, mediaType, reply string) {
+	w.Header().Set("Content-Type", mediaType+"; charset=utf-8")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	_, _ = io.WriteString(w, reply)
 }
 
 func (g *Gateway) refuse(w http.ResponseWriter, r *http.Request, source Source, status int, cause error) {
-	g.config.Logger.Warn().Ctx(r.Context()).Str("source", source.Name).Int("status", status).Err(cause).
-		Msg("inbound delivery refused")
-	text := cause.Error()
+	level, text := zerolog.WarnLevel, cause.Error()
 	if status == http.StatusServiceUnavailable {
-		text = "the event cannot be accepted now; deliver it again" // The cause is for the operator only.
 		w.Header().Set("Retry-After", "1")
+		if errors.Is(cause, errAwaitingParts) {
+			level = zerolog.InfoLevel
+		} else {
+			text = "the event cannot be accepted now; deliver it again" // The cause is for the operator only.
+		}
 	}
+	g.config.Logger.WithLevel(level).Ctx(r.Context()).Str("source", source.Name).Int("status", status).Err(cause).
+		Msg("inbound delivery refused")
 	http.Error(w, text, status)
 }

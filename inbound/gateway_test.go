@@ -19,6 +19,7 @@ import (
 
 	"github.com/gqlonce/gqlonce/guard"
 	"github.com/gqlonce/gqlonce/inbound"
+	"github.com/gqlonce/gqlonce/internal/adapter"
 	"github.com/gqlonce/gqlonce/internal/testserver"
 	"github.com/gqlonce/gqlonce/store"
 	"github.com/gqlonce/gqlonce/store/memstore"
@@ -30,7 +31,7 @@ var errBroker = errors.New("the broker refused")
 
 func eventOne() *http.Request { return fromCarrier(`{"id":"evt_1"}`) }
 
-func TestTwinOnAnotherGatewayIsAcknowledgedDroppedAndReported(t *testing.T) {
+func TestDuplicateOnAnotherGatewayIsAcknowledgedDroppedAndReported(t *testing.T) {
 	server := testserver.Redis(t)
 	first, second := newRig(t, onRedis(t, server), carrier), newRig(t, onRedis(t, server), carrier)
 
@@ -55,7 +56,7 @@ func TestTwinOnAnotherGatewayIsAcknowledgedDroppedAndReported(t *testing.T) {
 	assert.InDelta(t, 96, entry.TTL.Hours(), 0.5, "the lock key names a record that is kept for 4 days")
 }
 
-func TestTwinsAtOnceOverTwoGatewaysAreOneEvent(t *testing.T) {
+func TestDuplicatesAtOnceOverTwoGatewaysAreOneEvent(t *testing.T) {
 	server := testserver.Redis(t)
 	rigs := []*rig{newRig(t, onRedis(t, server), carrier), newRig(t, onRedis(t, server), carrier)}
 	var all sync.WaitGroup
@@ -89,7 +90,7 @@ func TestFailedPublishLetsTheRetryThrough(t *testing.T) {
 	}
 }
 
-func TestEventThatAnOperatorResolvedIsATwin(t *testing.T) {
+func TestEventThatAnOperatorResolvedIsADuplicate(t *testing.T) {
 	r := newRig(t, newRedisStore(t), carrier)
 	r.publish = func(context.Context, inbound.Event) error { return errBroker }
 	require.Equal(t, http.StatusServiceUnavailable, r.status(eventOne()))
@@ -103,7 +104,7 @@ func TestEventThatAnOperatorResolvedIsATwin(t *testing.T) {
 	assert.Len(t, r.dropped(), 1)
 }
 
-func TestTwinInFlightIsNeverAcknowledgedEarly(t *testing.T) {
+func TestDuplicateInFlightIsNeverAcknowledgedEarly(t *testing.T) {
 	for name, test := range map[string]struct {
 		takes       time.Duration
 		err         error
@@ -245,14 +246,38 @@ func TestFailOpenIsOnlyForTheStore(t *testing.T) {
 	assert.Empty(t, r.published())
 }
 
-func TestBodyLimitIsOneMiB(t *testing.T) {
+func TestBodyLimitIsASettingWhoseDefaultIs5MiB(t *testing.T) {
+	for setting, limit := range map[int64]int{0: 5 << 20, 100: 100} {
+		r := newRig(t, memstore.New(), carrier, func(c *inbound.Config) { c.MaxBodyBytes = setting })
+		largest := `{"id":1}` + strings.Repeat(" ", limit-8)
+		chunked := fromCarrier(largest + " ")
+		chunked.ContentLength = -1
+		for _, request := range []*http.Request{fromCarrier(largest + " "), chunked} {
+			w := r.answer(request)
+			assert.Equal(t, http.StatusRequestEntityTooLarge, w.Code)
+			assert.Contains(t, w.Body.String(), fmt.Sprint(limit))
+		}
+		assert.Len(t, r.accept(fromCarrier(largest)), 1)
+	}
+}
+
+func TestDuplicateWithAnotherBodyIsMarked(t *testing.T) {
 	r := newRig(t, newRedisStore(t), carrier)
-	largest := `{"id":1}` + strings.Repeat(" ", 1<<20-8)
-	chunked := fromCarrier(largest + " ")
-	chunked.ContentLength = -1
-	assert.Equal(t, http.StatusRequestEntityTooLarge, r.status(fromCarrier(largest+" ")))
-	assert.Equal(t, http.StatusRequestEntityTooLarge, r.status(chunked))
-	assert.Len(t, r.accept(fromCarrier(largest)), 1)
+	events := r.accept(fromCarrier(`{"id":1,"sum":5}`), fromCarrier("{ \"id\": 1, \"sum\": 5 }\n"), fromCarrier(`{"id":1,"sum":50}`))
+	assert.Len(t, events, 1)
+	twins := r.dropped()
+	require.Len(t, twins, 2)
+	assert.Equal(t, []bool{false, true}, []bool{twins[0].Differs, twins[1].Differs})
+}
+
+func TestRecordOfTheFirstReleaseStillStopsItsDuplicate(t *testing.T) {
+	r := newRig(t, newRedisStore(t), carrier)
+	attempt := made(r.guard.Adapter().Begin(t.Context(), adapter.Request{Source: r.source.Name, Key: "evt_1", Operation: "inbound hmac"}))
+	attempt.Settle(adapter.Result{Answer: []byte(`{"id":"evt_1","receivedAt":"2027-01-02T10:00:00.123Z"}`)})
+	assert.Empty(t, r.accept(eventOne()))
+	twin := r.dropped()[0]
+	assert.Equal(t, "2027-01-02T10:00:00.123Z", twin.FirstAt.Format(time.RFC3339Nano))
+	assert.False(t, twin.Differs)
 }
 
 func TestRefusalsAskForARetryOnlyWhereOneCanHelp(t *testing.T) {
@@ -284,7 +309,7 @@ func TestRefusalsAskForARetryOnlyWhereOneCanHelp(t *testing.T) {
 	assert.Empty(t, r.published())
 }
 
-func TestStuckTwinHookDelaysNothingAndIsToldWhatWasLost(t *testing.T) {
+func TestStuckDuplicateHookDelaysNothingAndIsToldWhatWasLost(t *testing.T) {
 	entered, release := make(chan struct{}, 2), make(chan struct{})
 	var reported, lost int
 	r := newRig(t, newRedisStore(t), carrier, func(c *inbound.Config) {
@@ -309,7 +334,7 @@ func TestStuckTwinHookDelaysNothingAndIsToldWhatWasLost(t *testing.T) {
 	assert.Equal(t, 7, lost)
 }
 
-func TestTwinHookThatPanicsIsCalledAgain(t *testing.T) {
+func TestDuplicateHookThatPanicsIsCalledAgain(t *testing.T) {
 	calls := 0
 	r := newRig(t, newRedisStore(t), carrier, func(c *inbound.Config) {
 		c.OnTwins = func([]inbound.Twin, int) { calls++; panic("hook") }
@@ -319,7 +344,7 @@ func TestTwinHookThatPanicsIsCalledAgain(t *testing.T) {
 		require.NoError(t, r.Flush(t.Context()))
 	}
 	assert.Equal(t, 2, calls)
-	assert.Contains(t, r.logged(), "twins were not reported")
+	assert.Contains(t, r.logged(), "duplicates were not reported")
 }
 
 func TestLogsHoldNoBodiesOrSecrets(t *testing.T) {
@@ -342,8 +367,8 @@ func TestLogsHoldNoBodiesOrSecrets(t *testing.T) {
 }
 
 func TestNewNamesEachWrongSetting(t *testing.T) {
-	_, err := inbound.New(inbound.Config{Timeout: -time.Second})
-	for _, setting := range []string{"Guard", "Publisher", "Source", "Timeout"} {
+	_, err := inbound.New(inbound.Config{Timeout: -time.Second, MaxBodyBytes: -1})
+	for _, setting := range []string{"Guard", "Publisher", "Source", "Timeout", "MaxBodyBytes"} {
 		assert.ErrorContains(t, err, setting)
 	}
 	small := made(guard.New(guard.Config{Store: memstore.New(), Scope: func(context.Context) string { return "" }, MaxAnswerBytes: 10}))

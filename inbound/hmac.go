@@ -10,13 +10,15 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
-
-	"github.com/tidwall/gjson"
 )
 
-// HMACConfig describes a sender that puts an HMAC of its JSON body in a header.
-// A path names a value in the body, with dots between member names and array indexes: data.messages.0.id.
+// HMACConfig describes a sender that puts an HMAC of its body in a header. The body is JSON or a form.
+//
+// A path names a value in the body, with dots between member names and list indexes: data.messages.0.id.
+// The index 0 in IDPath, or in TextPath if there is no IDPath, marks a batch. Each item of that list is then an event,
+// whose body is the delivery without the other items, and every path is read in that body.
 type HMACConfig struct {
 	// Header holds the signature. It is required.
 	Header string `json:"header"`
@@ -30,6 +32,13 @@ type HMACConfig struct {
 	// IDPath leads to the id of the event, not of its subject: an order's id would merge all of the order's updates.
 	// Only a number or a string that is not blank is an id.
 	IDPath string `json:"idPath,omitempty"`
+	// DetailPaths lead to values that tell apart events which share the id at IDPath, such as a message's status.
+	DetailPaths []string `json:"detailPaths,omitempty"`
+	// IDHeaders are headers that make up the id, with IDPath or without. The signature does not cover them, so the id
+	// then includes a hash of the body, which must not change between retries.
+	IDHeaders []string `json:"idHeaders,omitempty"`
+	// PassHeaders are copied to [Event.Headers].
+	PassHeaders []string `json:"passHeaders,omitempty"`
 
 	// FromPath, ToPath and TextPath are set together. An event that has all three is an SMS.
 	FromPath string `json:"fromPath,omitempty"`
@@ -50,13 +59,11 @@ var (
 
 // HMAC returns a sender that config describes. A secret's own bytes are the key.
 func HMAC(config HMACConfig, secrets ...string) (*Sender, error) {
-	keys, err := newKeyring(secrets)
-	sign, algorithmErr := choose("Algorithm", cmp.Or(config.Algorithm, "sha256"), hmacSchemes)
-	decode, encodingErr := choose("Encoding", cmp.Or(config.Encoding, "hex"), hmacDecoders)
-	if err = errors.Join(config.validate(), algorithmErr, encodingErr, err); err != nil {
+	g, err := newGeneric(config, secrets)
+	if err != nil {
 		return nil, fmt.Errorf("inbound.HMAC: %w", err)
 	}
-	return &Sender{name: "hmac", read: generic{config, keys, sign, decode}.read}, nil
+	return &Sender{name: "hmac", read: g.read}, nil
 }
 
 func (c HMACConfig) validate() error {
@@ -68,8 +75,16 @@ func (c HMACConfig) validate() error {
 	if !isSMS && c.FromPath+c.ToPath+c.TextPath+c.TimestampPath != "" {
 		errs = append(errs, errors.New("an SMS needs all of FromPath, ToPath and TextPath"))
 	}
-	// A path in another notation would match nothing, and so let every twin through.
-	for _, path := range []string{c.IDPath, c.FromPath, c.ToPath, c.TextPath, c.TimestampPath} {
+	for _, name := range slices.Concat(c.IDHeaders, c.PassHeaders) {
+		if !headerName.MatchString(name) {
+			errs = append(errs, fmt.Errorf("%q in IDHeaders or PassHeaders is not the name of a header", name))
+		}
+	}
+	if len(c.DetailPaths) > 0 && (c.IDPath == "" || slices.Contains(c.DetailPaths, "")) {
+		errs = append(errs, errors.New("DetailPaths need an IDPath, and none may be empty"))
+	}
+	// A path in another notation would match nothing.
+	for _, path := range append([]string{c.IDPath, c.FromPath, c.ToPath, c.TextPath, c.TimestampPath}, c.DetailPaths...) {
 		if foreignPathSign.MatchString(path) {
 			errs = append(errs, fmt.Errorf("the path %q must be names and indexes with dots between, as in data.messages.0.id", path))
 		}
@@ -88,26 +103,27 @@ type generic struct {
 	decode func(string) ([]byte, error)
 }
 
-func (g generic) read(d delivery) (message, error) {
+func newGeneric(config HMACConfig, secrets []string) (generic, error) {
+	keys, err := newKeyring(secrets)
+	sign, algorithmErr := choose("Algorithm", cmp.Or(config.Algorithm, "sha256"), hmacSchemes)
+	decode, encodingErr := choose("Encoding", cmp.Or(config.Encoding, "hex"), hmacDecoders)
+	return generic{config, keys, sign, decode}, errors.Join(config.validate(), algorithmErr, encodingErr, err)
+}
+
+func (g generic) verify(d delivery) error {
 	signature, ok := strings.CutPrefix(d.header.Get(g.config.Header), g.config.Prefix)
 	if !ok || signature == "" {
-		return message{}, errMissing(fmt.Sprintf("the header %s: %s<signature>", g.config.Header, g.config.Prefix))
+		return errMissing(fmt.Sprintf("the header %s: %s<signature>", g.config.Header, g.config.Prefix))
 	}
 	if !g.keys.made(g.sign, d.body, decoded(g.decode(strings.TrimSpace(signature)))) {
-		return message{}, errSignature
+		return errSignature
 	}
+	return nil
+}
 
-	event, unreadable := parseJSON(d.body)
-	at := func(path string) gjson.Result {
-		if path == "" {
-			return gjson.Result{}
-		}
-		return event.Get(path)
+func (g generic) read(d delivery) ([]message, error) {
+	if err := g.verify(d); err != nil {
+		return nil, err
 	}
-	m := message{id: idOf(at(g.config.IDPath)), sentAt: scalar(at(g.config.TimestampPath)), unreadable: unreadable}
-	from, to, text := scalar(at(g.config.FromPath)), scalar(at(g.config.ToPath)), at(g.config.TextPath)
-	if from != "" && to != "" && (text.Type == gjson.String || text.Type == gjson.Number) {
-		m.sms = newSMS(from, to, scalar(text))
-	}
-	return m, nil
+	return g.config.messages(d)
 }

@@ -1,7 +1,7 @@
 package inbound
 
 import (
-	"crypto/rand"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"net/url"
@@ -13,12 +13,13 @@ import (
 	"github.com/gqlonce/gqlonce/internal/framed"
 )
 
-// This file says which deliveries are one event. Its keys are stored: changing one lets twins through after a deploy.
+// This file says which deliveries are one event. Its keys are stored: changing one lets duplicates through after a deploy.
 
 const (
-	// idRetention outlasts the longest retry schedule, 76 hours.
+	// idRetention outlasts the usual retry schedules, of up to 76 hours.
 	idRetention = 4 * 24 * time.Hour
-	smsWindow   = time.Minute
+	// contentWindow is short, because equal content may be a new event.
+	contentWindow = time.Minute
 
 	maxIDBytes = 128
 	// ownPrefix starts every id that the gateway makes, and no id that it passes on.
@@ -28,43 +29,44 @@ const (
 type basis int
 
 const (
-	byID      basis = iota // the sender's id
-	byContent              // an SMS's numbers, timestamp and text
-	byNothing              // equal bytes may be different events, so each delivery is one
+	byID    basis = iota // the sender's id
+	bySMS                // an SMS's numbers, timestamp and text
+	byBytes              // all that was signed
 )
 
 type identity struct {
-	basis basis
-	key   string
+	basis     basis
+	key       string
+	retention time.Duration
+	// madePrefix is set if the key comes of content, and starts the event's id.
+	madePrefix string
 }
 
-func identify(m message) identity {
+func identify(sender *Sender, m message) identity {
+	retention := cmp.Or(sender.retention, idRetention)
 	switch {
 	case isPlain(m.id):
-		return identity{byID, m.id}
+		return identity{byID, m.id, retention, ""}
 	case !isBlank(m.id):
-		return identity{byID, ownPrefix + "id-" + digest(m.id)}
+		return identity{byID, ownPrefix + "id-" + digest(m.id), retention, ""}
 	case m.sms != nil && m.sms.Text != "" && !isBlank(m.sentAt):
-		return identity{byContent, ownPrefix + "sms-" + digest(m.sms.From, m.sms.To, m.sentAt, m.sms.Text)}
+		return ofContent(bySMS, "sms-", m.sms.From, m.sms.To, m.sentAt, m.sms.Text)
 	default:
-		return identity{byNothing, ownPrefix + "new-" + rand.Text()}
+		return ofContent(byBytes, "body-", cmp.Or(m.signed, string(m.body)))
 	}
 }
 
-func (i identity) retention() time.Duration {
-	if i.basis == byID {
-		return idRetention
-	}
-	return smsWindow
+func ofContent(b basis, kind string, content ...string) identity {
+	return identity{b, ownPrefix + kind + digest(content...), contentWindow, ownPrefix + kind}
 }
 
-// eventID is the same for every attempt on one record. Consumers remember ids for good, so that of an SMS
+// eventID is the same for every attempt on one record. Consumers remember ids for good, so one that comes of content
 // includes the first claim's time: the same content after the window is another event.
 func (i identity) eventID(attempt adapter.Attempt) string {
-	if i.basis != byContent {
+	if i.madePrefix == "" {
 		return i.key
 	}
-	return ownPrefix + "sms-" + attempt.RecordID() + "-" + strconv.FormatInt(attempt.Started().UnixMilli(), 10)
+	return i.madePrefix + attempt.RecordID() + "-" + strconv.FormatInt(attempt.Started().UnixMilli(), 10)
 }
 
 // isPlain reports whether a sender's id can go as it is into a key, a header and a text column.

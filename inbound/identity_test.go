@@ -16,7 +16,7 @@ import (
 	"github.com/gqlonce/gqlonce/store/memstore"
 )
 
-func TestNewAttemptCounterIsATwinAndNewIDIsANewEvent(t *testing.T) {
+func TestNewAttemptCounterIsADuplicateAndNewIDIsANewEvent(t *testing.T) {
 	const sms = `{"id":%q,"attempt":%d,"from":"+14155550123","to":"72345","at":"10:00","text":"YES"}`
 	r := newRig(t, newRedisStore(t), carrier)
 	assert.Len(t, r.accept(fromCarrier(fmt.Sprintf(sms, "a", 1)), fromCarrier(fmt.Sprintf(sms, "a", 2))), 1)
@@ -33,7 +33,7 @@ func TestOneIDOnTwoSourcesIsDeliveredOnceToEach(t *testing.T) {
 	assert.Equal(t, []string{"a", "b"}, []string{events[0].Source, events[1].Source})
 }
 
-func TestEventsWithoutAnIdentityAreNeverMerged(t *testing.T) {
+func TestWithoutAnIDOnlyEqualBytesAreDuplicates(t *testing.T) {
 	r := newRig(t, newRedisStore(t), carrier)
 	bodies := []string{
 		`{"order":1}`, `{"order":2}`, `{"id":""}`, `{"id":"  "}`, `{"id":null}`, `{"id":{}}`, `{"id":{"a":1}}`, `{"id":[1]}`,
@@ -45,7 +45,78 @@ func TestEventsWithoutAnIdentityAreNeverMerged(t *testing.T) {
 	for _, body := range bodies {
 		r.accept(fromCarrier(body), fromCarrier(body))
 	}
-	assert.Equal(t, 2*len(bodies), distinctIDs(r.published()))
+	assert.Len(t, r.published(), len(bodies))
+	assert.Equal(t, len(bodies), distinctIDs(r.published()))
+}
+
+func TestEqualBytesAreDuplicatesFor60Seconds(t *testing.T) {
+	for name, test := range map[string]struct {
+		idPath, body string
+		missed       bool
+	}{
+		"no path":                {"", `{"id":1}`, false},
+		"a mistyped path":        {"event.Id", `{"event":{"id":1}}`, true},
+		"a form":                 {"", "id=1&text=hi", false},
+		"a form that lacks it":   {"ID", "id=1&text=hi", true},
+		"a body that is no JSON": {"id", `{"id":1`, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				r := newRig(t, memstore.New(), byPaths(inbound.HMACConfig{IDPath: test.idPath}))
+				r.accept(fromCarrier(test.body))
+				time.Sleep(59 * time.Second)
+				assert.Len(t, r.accept(fromCarrier(test.body)), 1)
+				time.Sleep(2 * time.Second)
+				assert.Equal(t, 2, distinctIDs(r.accept(fromCarrier(test.body))))
+
+				assert.Equal(t, 3, r.counted("inbound hmac unidentified"))
+				assert.Equal(t, test.missed, strings.Contains(r.logged(), fmt.Sprintf(`"path":%q`, test.idPath)))
+			})
+		})
+	}
+}
+
+func TestFormIsReadByPaths(t *testing.T) {
+	r := newRig(t, memstore.New(), byPaths(inbound.HMACConfig{IDPath: "data.id", FromPath: "from", ToPath: "to", TextPath: "text"}))
+	events := r.accept(fromCarrier("data%5Bid%5D=7&from=%2B14155550123&to=72345&text=a+b%26c\r\n"), fromCarrier("data.id=7&try=2"))
+	require.Len(t, events, 1)
+	assert.Equal(t, "7", events[0].ID)
+	assert.Equal(t, &inbound.SMS{From: "+14155550123", To: "72345", Text: "a b&c"}, events[0].SMS)
+	assert.Empty(t, events[0].Unreadable)
+	assert.Equal(t, 3, distinctIDs(r.accept(fromCarrier("data.id=8&data.id=9"), fromCarrier("data.id=8&data.id=10"))))
+}
+
+func TestIDMayBeSeveralFields(t *testing.T) {
+	r := newRig(t, memstore.New(), byPaths(inbound.HMACConfig{IDPath: "id", DetailPaths: []string{"status"}}))
+	for try := range 2 {
+		for _, fields := range []string{`"m1","status":"sent"`, `"m1","status":"read"`, `"m1","status":false`, `"m1:read","status":"x"`, `"m1","status":"read:x"`} {
+			r.accept(fromCarrier(fmt.Sprintf(`{"try":%d,"id":%s}`, try, fields)))
+		}
+	}
+	assert.Equal(t, []string{"m1:sent", "m1:read", "m1:false", "m1%3Aread:x", "m1:read%3Ax"}, idsOf(r.published()))
+	assert.NotContains(t, r.logged(), "not found")
+
+	mistyped := []string{`{"id":"m2","state":"sent"}`, `{"id":"m2","state":"read"}`, `{"id":"m2","state":"read"}`}
+	assert.Len(t, r.accept(fromCarrier(mistyped[0]), fromCarrier(mistyped[1]), fromCarrier(mistyped[2])), 7, "a missing field merges nothing")
+	assert.Contains(t, r.logged(), `"path":"status"`)
+	assert.Equal(t, 3, r.counted("inbound hmac unidentified"))
+}
+
+func TestIDFromAHeaderIsBoundToTheBody(t *testing.T) {
+	r := newRig(t, memstore.New(), byPaths(inbound.HMACConfig{IDHeaders: []string{"x-event-id"}, PassHeaders: []string{"X-Type", "X-Absent"}}))
+	deliver := func(id, body string) *http.Request {
+		request := fromCarrier(body)
+		request.Header.Set("X-Event-Id", id)
+		request.Header.Set("X-Type", "paid")
+		return request
+	}
+	events := r.accept(deliver("e1", `{"n":0}`), deliver("e1", `{"n":1}`), deliver("e1", `{"n":1}`), deliver("e2", `{"n":1}`))
+	require.Len(t, events, 3)
+	assert.Regexp(t, "^e1:[0-9a-f]{32}$", events[1].ID)
+	assert.Equal(t, map[string]string{"X-Type": "paid"}, events[1].Headers)
+
+	assert.Len(t, r.accept(deliver("", `{"n":1}`), deliver("", `{"n":1}`)), 4)
+	assert.Contains(t, r.logged(), `"path":"x-event-id"`)
 }
 
 func TestAwkwardIDsStayDistinctAndFitAnywhere(t *testing.T) {
@@ -66,7 +137,7 @@ func TestAwkwardIDsStayDistinctAndFitAnywhere(t *testing.T) {
 		assert.Regexp(t, `^[!-~]{1,128}$`, event.ID)
 	}
 
-	assert.Len(t, r.accept(fromCarrier(`{"id":"0"}`), fromCarrier(`{"id":"\u0041"}`)), len(ids), "other spellings are twins")
+	assert.Len(t, r.accept(fromCarrier(`{"id":"0"}`), fromCarrier(`{"id":"\u0041"}`)), len(ids), "other spellings are duplicates")
 	assert.Len(t, r.accept(fromCarrier(`{"id":"`+events[9].ID+`"}`)), len(ids)+1, "a sender's id cannot pose as one of ours")
 }
 
@@ -109,7 +180,7 @@ func TestShortCodesAndNamesPassThrough(t *testing.T) {
 	}
 }
 
-func TestSMSWithoutAnIDIsATwinFor60SecondsFromItsOwnArrival(t *testing.T) {
+func TestSMSWithoutAnIDIsADuplicateFor60SecondsFromItsOwnArrival(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, memstore.New(), carrier)
 		yes := func() *http.Request { return carrierSMS("+14155550123", "72345", "10:00", "YES") }
@@ -140,7 +211,9 @@ func TestSignedBodyThatCannotBeReadIsKeptWithItsCause(t *testing.T) {
 	for body, cause := range map[string]string{
 		"":                         "empty",
 		`{"id":"evt_1",`:           "not JSON: see byte 14",
-		"id=1":                     "not JSON",
+		"id 1":                     "not JSON",
+		"id=%zz":                   "malformed",
+		"text=caf%E9":              "not UTF-8",
 		`"{\"id\":1}"`:             "not a JSON object",
 		"{\"id\":\"caf\xe9\"}":     "not UTF-8",
 		strings.Repeat("[", 1<<20): "not JSON",

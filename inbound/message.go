@@ -1,6 +1,8 @@
 package inbound
 
 import (
+	"bytes"
+	"encoding/json"
 	"strings"
 	"time"
 
@@ -13,14 +15,22 @@ const (
 	maxShortCodeDigits = 8
 )
 
-// message is a verified delivery. Its text is as the sender sent it.
+// message is one event of a verified delivery. Its text is as the sender sent it.
 type message struct {
-	id         string // blank if the sender gave none
-	sms        *SMS
-	sentAt     string // an SMS's timestamp, if it has one
-	headers    map[string]string
-	unreadable string
+	id string // blank if the sender gave none
+	// signed is what identifies a message that has no id, if that is not its body.
+	signed string
+	// missed names the path or header that should have given the id, or a piece of it, and found nothing.
+	missed string
 
+	sms    *SMS
+	sentAt string // an SMS's timestamp, if it has one
+	part   *partOf
+	// shared says that other deliveries bring the same event by design, so that dropping it is no news.
+	shared bool
+
+	headers     map[string]string
+	unreadable  string
 	contentType string
 	body        []byte
 }
@@ -28,12 +38,35 @@ type message struct {
 func (m message) event(source Source, id string, received time.Time) Event {
 	event := Event{
 		Source: source.Name, ID: id, Tenant: source.Tenant, ReceivedAt: received,
-		ContentType: label(m.contentType), Body: m.body, Headers: m.headers, Unreadable: m.unreadable,
+		ContentType: label(m.contentType), Body: m.body, Unreadable: storable(m.unreadable),
+	}
+	if len(m.headers) > 0 {
+		event.Headers = make(map[string]string, len(m.headers))
+		for name, value := range m.headers {
+			event.Headers[label(name)] = label(value)
+		}
 	}
 	if m.sms != nil {
 		event.SMS = &SMS{From: label(m.sms.From), To: label(m.sms.To), Text: storable(m.sms.Text)}
 	}
 	return event
+}
+
+// need returns a piece of the id, and notes where it should have been if it is blank.
+func (m *message) need(where, piece string) string {
+	if isBlank(piece) && m.missed == "" {
+		m.missed = where
+	}
+	return piece
+}
+
+// bodyHash ignores the layout of JSON, which for an item depends on the batch that it came in.
+func (m message) bodyHash() string {
+	var compact bytes.Buffer
+	if json.Compact(&compact, content(m.body)) != nil {
+		return digest(string(m.body))
+	}
+	return digest(compact.String())
 }
 
 func newSMS(from, to, text string) *SMS {

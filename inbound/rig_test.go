@@ -33,6 +33,8 @@ type rig struct {
 	events []inbound.Event
 	twins  []inbound.Twin
 	log    strings.Builder
+	// operations counts the guard's events, as metrics do.
+	operations map[string]int
 }
 
 func onRedis(t testing.TB, server *testserver.RedisServer) store.Store {
@@ -48,7 +50,15 @@ func newRig(t testing.TB, records store.Store, sender *inbound.Sender, changes .
 	t.Helper()
 	r := &rig{t: t, source: inbound.Source{Name: t.Name(), Tenant: "acme", Sender: sender}}
 	logger := zerolog.New(r)
-	r.guard = made(guard.New(guard.Config{Store: records, Scope: func(context.Context) string { return "" }, Logger: &logger}))
+	r.operations = map[string]int{}
+	r.guard = made(guard.New(guard.Config{
+		Store: records, Scope: func(context.Context) string { return "" }, Logger: &logger,
+		Observer: func(_ context.Context, event guard.Event) {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.operations[event.Operation]++
+		},
+	}))
 	config := inbound.Config{
 		Guard: r.guard, Publisher: r, Logger: &logger, Timeout: time.Minute,
 		Source: func(*http.Request) (inbound.Source, error) { return r.source, nil },
@@ -128,6 +138,25 @@ func (r *rig) logged() string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.log.String()
+}
+
+func (r *rig) counted(operation string) int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.operations[operation]
+}
+
+func idsOf(events []inbound.Event) (ids []string) {
+	for _, event := range events {
+		ids = append(ids, event.ID)
+	}
+	return ids
+}
+
+// byPaths is a sender whose deliveries fromCarrier signs.
+func byPaths(config inbound.HMACConfig) *inbound.Sender {
+	config.Header = "X-Signature"
+	return made(inbound.HMAC(config, liveSecret))
 }
 
 // distinctIDs counts what a consumer that is unique on the id would keep.

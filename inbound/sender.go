@@ -2,11 +2,14 @@ package inbound
 
 import (
 	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"hash"
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,36 +32,57 @@ func errMissing(what string) error { return fmt.Errorf("the signature is missing
 // Each constructor takes one secret, or two during a rotation, and ignores white space around them.
 type Sender struct {
 	name string
-	// read returns an error only if the delivery is not authentic.
-	read func(delivery) (message, error)
+	// read returns an error only if the delivery is not authentic, or is too large a batch.
+	read func(delivery) ([]message, error)
 	// usesQuery says that the fields of a delivery may be in its URL.
 	usesQuery bool
+	// handshake answers the GET by which a provider checks a new URL.
+	handshake func(query url.Values) (reply string, err error)
 	xmlReply  string
+	// retention is how long ids are kept, if the provider retries for longer than idRetention.
+	retention time.Duration
 }
 
 // delivery is a request whose signature is yet to be checked.
 type delivery struct {
+	request *http.Request
 	header  http.Header
 	query   string
 	body    []byte
 	inQuery bool // body is a copy of query
 }
 
+// single is for providers that put one event in a delivery.
+func single(read func(delivery) (message, error)) func(delivery) ([]message, error) {
+	return func(d delivery) ([]message, error) {
+		m, err := read(d)
+		return []message{m}, err
+	}
+}
+
 func (s *Sender) methods() []string {
-	if s.usesQuery {
+	if s.usesQuery || s.handshake != nil {
 		return []string{http.MethodGet, http.MethodPost}
 	}
 	return []string{http.MethodPost}
 }
 
-func (s *Sender) open(r *http.Request, body []byte) (message, error) {
-	d, contentType := delivery{header: r.Header, query: r.URL.RawQuery, body: body}, r.Header.Get("Content-Type")
+func (s *Sender) open(r *http.Request, body []byte) (messages []message, err error) {
+	d, contentType := delivery{request: r, header: r.Header, query: r.URL.RawQuery, body: body}, r.Header.Get("Content-Type")
 	if s.usesQuery && len(body) == 0 {
 		d.body, d.inQuery, contentType = []byte(d.query), true, "application/x-www-form-urlencoded"
 	}
-	m, err := s.read(d)
-	m.contentType, m.body = contentType, d.body
-	return m, err
+	err = contain(func() (err error) {
+		messages, err = s.read(d)
+		return err
+	})
+	for i := range messages {
+		m := &messages[i]
+		if m.contentType = contentType; m.body == nil {
+			m.body = d.body
+		}
+	}
+	return messages, err
 }
 
 // keyring is the live secrets.
@@ -102,6 +126,12 @@ func decoded(signature []byte, err error) []byte {
 		return nil
 	}
 	return signature
+}
+
+// hashes reports whether the SHA-256 of body is the one given in hex.
+func hashes(body []byte, hash string) bool {
+	sum := sha256.Sum256(body)
+	return strings.EqualFold(hash, hex.EncodeToString(sum[:]))
 }
 
 // checkAge refuses Unix seconds that are older than maxAge or in the future.

@@ -26,7 +26,7 @@ import (
 func TestEverySender(t *testing.T) {
 	records := newRedisStore(t)
 	for name, p := range providers {
-		t.Run(name+" drops twins and keeps equal text under a new id", func(t *testing.T) {
+		t.Run(name+" drops duplicates and keeps equal text under a new id", func(t *testing.T) {
 			r := newRig(t, records, made(p.sender(liveSecret)))
 			first, twin := r.answer(p.deliver(liveSecret, "a", "YES")), r.answer(p.deliver(liveSecret, "a", "YES"))
 			assert.Equal(t, first, twin)
@@ -69,6 +69,15 @@ func TestWrongSenderSettingsAreNamed(t *testing.T) {
 	assert.ErrorContains(t, cause(inbound.Twilio("shop.example/inbound", liveSecret)), "public URL")
 	assert.ErrorContains(t, cause(inbound.Vonage("rot13", liveSecret)), "md5, md5hash, sha1, sha256, sha512")
 	err := cause(inbound.HMAC(inbound.HMACConfig{Header: "X-Sig:", Algorithm: "md5", Encoding: "raw", IDPath: "$.id", TextPath: "a[0]"}, liveSecret))
+	assert.ErrorContains(t, cause(inbound.WhatsApp(" ", liveSecret)), "verify token")
+	assert.ErrorContains(t, cause(inbound.NewSender(nil)), "read")
+	for config, want := range map[*inbound.HMACConfig]string{
+		{DetailPaths: []string{"status"}}:                 "need an IDPath",
+		{IDPath: "id", DetailPaths: []string{"$.status"}}: `"$.status"`,
+		{IDHeaders: []string{"X-Id: 1"}}:                  `"X-Id: 1"`,
+	} {
+		assert.ErrorContains(t, cause(inbound.HMAC(*config, liveSecret)), want)
+	}
 	for _, setting := range []string{"Header", "Algorithm", "Encoding", `"$.id"`, `"a[0]"`, "FromPath"} {
 		assert.ErrorContains(t, err, setting)
 	}
@@ -80,8 +89,9 @@ func TestSignedTimestampMustBeWithinTolerance(t *testing.T) {
 		oldest  time.Duration
 		deliver func(time.Time) *http.Request
 	}{
-		"standard": {5 * time.Minute, func(at time.Time) *http.Request { return fromStandard(liveSecret, "a", at, `{}`) }},
-		"stripe":   {5 * time.Minute, func(at time.Time) *http.Request { return fromStripe(liveSecret, at, `{"id":"a"}`) }},
+		"standard":        {5 * time.Minute, func(at time.Time) *http.Request { return fromStandard(liveSecret, "a", at, `{}`) }},
+		"stripe":          {5 * time.Minute, func(at time.Time) *http.Request { return fromStripe(liveSecret, at, `{"id":"a"}`) }},
+		"vonage-messages": {48 * time.Hour, func(at time.Time) *http.Request { return fromVonageMessages(liveSecret, at, `{"message_uuid":"a"}`) }},
 		"vonage": {48 * time.Hour, func(at time.Time) *http.Request {
 			return fromVonage(changed(vonageSMS("a", "YES"), "timestamp", unix(at)))
 		}},
@@ -120,11 +130,52 @@ func TestShopifysUnsignedHeadersCannotDisplaceAnEvent(t *testing.T) {
 	events := r.accept(fromShopify(liveSecret, "w1", "orders/create", `{"id":2}`), retry)
 	require.Len(t, events, 3)
 	assert.Equal(t, 3, distinctIDs(events))
-	assert.Equal(t, map[string]string{"X-Shopify-Topic": "orders/create", "X-Shopify-Shop-Domain": "acme.myshopify.com"}, events[2].Headers)
 
-	events = r.accept(fromShopify(liveSecret, "", "orders/create", "<order/>"), fromShopify(liveSecret, "", "orders/create", "<order/>"))
-	require.Len(t, events, 5, "without an id, equal bodies are not merged")
+	for _, topic := range []string{"orders/create", "orders/create", "orders/updated"} {
+		events = r.accept(fromShopify(liveSecret, "", topic, "<order/>"))
+	}
+	require.Len(t, events, 5, "without an id, equal bodies of one topic are duplicates")
 	assert.Empty(t, events[4].Unreadable)
+}
+
+func TestShopifysHeadersArePassedOnAndItsIDKeepsItsValue(t *testing.T) {
+	request := fromShopify(liveSecret, "w1", "orders/create", `{"note":"`+strings.Repeat("x", 1100<<10)+`"}`)
+	want := map[string]string{"X-Shopify-Triggered-At": "2027-01-02T10:00:00.1Z", "X-Shopify-Event-Id": "e1", "X-Shopify-API-Version": "2026-10"}
+	for name, value := range want {
+		request.Header.Set(name, value)
+	}
+	want["X-Shopify-Topic"], want["X-Shopify-Shop-Domain"], want["X-Shopify-Webhook-Id"] = "orders/create", "acme.myshopify.com", "w1"
+	r := newRig(t, memstore.New(), made(inbound.Shopify(liveSecret)))
+	events := r.accept(request, fromShopify(liveSecret, "w2", "a", "{}"))
+	assert.Equal(t, want, events[0].Headers)
+	assert.Equal(t, "w2:"+documentedHash("a", "acme.myshopify.com", "{}"), events[1].ID)
+}
+
+// documentedHash is the hash that stored ids have in them, for parts shorter than 128 bytes.
+func documentedHash(parts ...string) string {
+	hash := sha256.New()
+	for _, part := range parts {
+		hash.Write(append([]byte{byte(len(part))}, part...))
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:16])
+}
+
+func TestTwilioConversationsRetryIsADuplicate(t *testing.T) {
+	const sid = "IM0123456789abcdef0123456789abcdef"
+	r := newRig(t, memstore.New(), twilioSender)
+	for _, fields := range []url.Values{
+		{"EventType": {"onMessageAdded"}, "MessageSid": {sid}, "Source": {"SMS"}},
+		{"EventType": {"onMessageUpdated"}, "MessageSid": {sid}, "Body": {"RetryCount1"}},
+		{"EventType": {"onMessageUpdated"}, "MessageSid": {sid}, "Body": {"RetryCount2"}},
+		{"EventType": {"onConversationAdded"}, "ConversationSid": {"CH1"}},
+	} {
+		for _, count := range []string{"0", "1", "12"} {
+			r.accept(fromTwilio(liveSecret, hookURL, changed(fields, "RetryCount", count)))
+		}
+	}
+	events := r.published()
+	require.Len(t, events, 4)
+	assert.Equal(t, sid+":"+documentedHash("EventTypeonMessageAddedMessageSid"+sid+"RetryCount0SourceSMS"), events[0].ID)
 }
 
 func TestTwilioGetsEmptyTwiML(t *testing.T) {
@@ -137,7 +188,7 @@ func TestTwilioGetsEmptyTwiML(t *testing.T) {
 	assert.Equal(t, &inbound.SMS{From: "+14155550123", To: "+14155550199", Text: "a+b & c; 100%"}, event.SMS)
 }
 
-func TestTwilioStatusCallbacksShareASidButAreNotTwins(t *testing.T) {
+func TestTwilioStatusCallbacksShareASidButAreNotDuplicates(t *testing.T) {
 	r := newRig(t, newRedisStore(t), twilioSender)
 	callback := changed(twilioSMS(messageSid, ""), "Body", "", "NumMedia", "", "SmsStatus", "")
 	for _, fields := range []url.Values{
@@ -244,23 +295,22 @@ func TestVonageSignatureMethodIsASetting(t *testing.T) {
 	}
 }
 
-func TestVonagePartsAndReceiptsAreSeparateEvents(t *testing.T) {
+func TestVonageReceiptsAreSeparateEvents(t *testing.T) {
 	r, sms := newRig(t, newRedisStore(t), vonageSender), vonageSMS("0A01", "la la")
 	receipt := changed(sms, "text", "", "type", "")
 	for _, fields := range []url.Values{
-		changed(sms, "concat", "true", "concat-part", "1"),
-		changed(sms, "concat", "true", "concat-part", "2"),
+		sms,
 		changed(sms, "messageId", ""),
 		changed(receipt, "status", "accepted"),
 		changed(receipt, "status", "delivered"),
-		changed(sms, "type", "binary", "data", "00ff"),
+		changed(sms, "messageId", "0A02", "type", "binary", "data", "00ff"),
 	} {
 		r.accept(fromVonage(fields), fromVonage(fields))
 	}
 	events := r.published()
-	require.Len(t, events, 6)
+	require.Len(t, events, 5)
 	for i, event := range events {
-		assert.Equal(t, i < 3, event.SMS != nil, event.ID)
+		assert.Equal(t, i < 2, event.SMS != nil, event.ID)
 	}
 }
 

@@ -15,7 +15,7 @@ func Shopify(secrets ...string) (*Sender, error) {
 	if err != nil {
 		return nil, fmt.Errorf("inbound.Shopify: %w", err)
 	}
-	return &Sender{name: "shopify", read: shopify{keys}.read}, nil
+	return &Sender{name: "shopify", read: single(shopify{keys}.read)}, nil
 }
 
 type shopify struct{ keys keyring }
@@ -33,13 +33,11 @@ func (s shopify) read(d delivery) (message, error) {
 	}
 
 	// No header is signed. Bound to the rest, an id sent with some other signed body cannot displace its own event.
-	m := message{
-		id:      qualify(cmp.Or(get("Webhook-Id"), get("Event-Id")), digest(get("Topic"), get("Shop-Domain"), string(d.body))),
-		headers: map[string]string{},
-	}
-	for _, name := range []string{"Topic", "Shop-Domain"} {
+	m := message{signed: digest(get("Topic"), get("Shop-Domain"), string(d.body)), headers: map[string]string{}}
+	m.id = qualify(m.need("X-Shopify-Webhook-Id", cmp.Or(get("Webhook-Id"), get("Event-Id"))), m.signed)
+	for _, name := range []string{"Topic", "Sub-Topic", "Name", "Shop-Domain", "Triggered-At", "Event-Id", "Webhook-Id", "API-Version"} {
 		if value := get(name); value != "" {
-			m.headers["X-Shopify-"+name] = label(value)
+			m.headers["X-Shopify-"+name] = value
 		}
 	}
 	if isXML := bytes.HasPrefix(content(d.body), []byte("<")); !isXML {

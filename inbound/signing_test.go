@@ -62,6 +62,18 @@ var providers = map[string]struct {
 			return posted(vonageSigned(secret, vonageSMS(id, text)).Encode())
 		},
 	},
+	"vonage-messages": {inbound.VonageMessages, func(secret, id, text string) *http.Request {
+		return fromVonageMessages(secret, time.Now(), fmt.Sprintf(`{"message_uuid":%q,"text":%q}`, id, text))
+	}},
+	"github": {inbound.GitHub, func(secret, id, text string) *http.Request {
+		return fromHub(secret, fmt.Sprintf(`{"zen":%q}`, text), "X-GitHub-Delivery", id, "X-GitHub-Event", "ping")
+	}},
+	"whatsapp": {
+		func(secrets ...string) (*inbound.Sender, error) { return inbound.WhatsApp("token", secrets...) },
+		func(secret, id, text string) *http.Request {
+			return fromHub(secret, whatsAppBody(fmt.Sprintf(`"messages":[{"id":%q,"text":{"body":%q}}]`, id, text)))
+		},
+	},
 	"hmac": {
 		func(secrets ...string) (*inbound.Sender, error) { return inbound.HMAC(carrierConfig, secrets...) },
 		func(secret, id, text string) *http.Request {
@@ -113,6 +125,30 @@ func fromStripe(secret string, at time.Time, body string) *http.Request {
 func fromShopify(secret, id, topic, body string) *http.Request {
 	return posted(body, "X-Shopify-Hmac-Sha256", base64.StdEncoding.EncodeToString(macOf(sha256.New, secret, body)),
 		"X-Shopify-Webhook-Id", id, "X-Shopify-Topic", topic, "X-Shopify-Shop-Domain", "acme.myshopify.com")
+}
+
+// fromHub signs as GitHub and Meta do.
+func fromHub(secret, body string, headers ...string) *http.Request {
+	return posted(body, append(headers, "X-Hub-Signature-256", fmt.Sprintf("sha256=%x", macOf(sha256.New, secret, body)))...)
+}
+
+// whatsAppBody has one entry, with a change for each value's members.
+func whatsAppBody(values ...string) string {
+	var changes []string
+	for _, value := range values {
+		changes = append(changes, `{"value":{"metadata":{"phone_number_id":"9"},`+value+`},"field":"messages"}`)
+	}
+	return `{"object":"whatsapp_business_account","entry":[{"id":"1","changes":[` + strings.Join(changes, ",") + `]}]}`
+}
+
+func bearer(secret, claims string) string {
+	encode := base64.RawURLEncoding.EncodeToString
+	signed := encode([]byte(`{"alg":"HS256","typ":"JWT"}`)) + "." + encode([]byte(claims))
+	return "Bearer " + signed + "." + encode(macOf(sha256.New, secret, signed))
+}
+
+func fromVonageMessages(secret string, at time.Time, body string) *http.Request {
+	return posted(body, "Authorization", bearer(secret, fmt.Sprintf(`{"iat":%d,"payload_hash":"%x"}`, at.Unix(), sha256.Sum256([]byte(body)))))
 }
 
 func twilioSMS(sid, text string) url.Values {

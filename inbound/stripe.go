@@ -13,7 +13,7 @@ func Stripe(secrets ...string) (*Sender, error) {
 	if err != nil {
 		return nil, fmt.Errorf("inbound.Stripe: %w", err)
 	}
-	return &Sender{name: "stripe", read: stripe{keys}.read}, nil
+	return &Sender{name: "stripe", read: single(stripe{keys}.read)}, nil
 }
 
 type stripe struct{ keys keyring }
@@ -36,5 +36,7 @@ func (s stripe) read(d delivery) (message, error) {
 		return message{}, errSignature
 	}
 	event, unreadable := parseJSON(d.body)
-	return message{id: idOf(event.Get("id")), unreadable: unreadable}, checkAge(timestamp, clockTolerance)
+	m := message{unreadable: unreadable}
+	m.id = m.need("id", idOf(event.Get("id")))
+	return m, checkAge(timestamp, clockTolerance)
 }

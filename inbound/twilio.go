@@ -5,7 +5,6 @@ import (
 	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/base64"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"maps"
@@ -19,12 +18,14 @@ var (
 	signedSid    = regexp.MustCompile(`(OriginalReplied)?(?:Message|Sms)Sid=?([A-Z]{2}[0-9a-f]{32})`)
 	signedStatus = regexp.MustCompile(`(?:Message|Sms)Status=?(received)?`)
 	signedHash   = regexp.MustCompile(`[?&]bodySHA256=[0-9a-fA-F]{64}$`)
+	signedRetry  = regexp.MustCompile(`(?s)^(.*RetryCount=?)[0-9]+`)
 	wholeSid     = regexp.MustCompile(`^[A-Z]{2}[0-9a-f]{32}$`)
 
 	errTwilioSignature = errors.New("the signature does not match: check the auth token, and that the public URL is the one that Twilio calls")
 )
 
-// Twilio returns the sender for Twilio's messages and status callbacks. A secret is the account's auth token.
+// Twilio returns the sender for Twilio's messages and status callbacks. A secret is the account's auth token, or the
+// secret of the shared key that signs its webhooks.
 //
 // Twilio signs the URL that it calls, which a proxy hides, so publicURL is that whole URL.
 // Its query and fragment are ignored: the query is taken from each request.
@@ -35,7 +36,7 @@ func Twilio(publicURL string, secrets ...string) (*Sender, error) {
 		return nil, fmt.Errorf("inbound.Twilio: %w", err)
 	}
 	return &Sender{
-		name: "twilio", read: twilio{keys, urls}.read, usesQuery: true,
+		name: "twilio", read: single(twilio{keys, urls}.read), usesQuery: true,
 		xmlReply: "<Response/>", // Twilio would send plain text on as an SMS.
 	}, nil
 }
@@ -73,7 +74,7 @@ func (t twilio) read(d delivery) (message, error) {
 	}
 	switch {
 	case query.Has("bodySHA256"):
-		if sum := sha256.Sum256(d.body); !strings.EqualFold(query.Get("bodySHA256"), hex.EncodeToString(sum[:])) {
+		if !hashes(d.body, query.Get("bodySHA256")) {
 			return message{}, errSignature
 		}
 		object, why := parseJSON(d.body)
@@ -88,7 +89,11 @@ func (t twilio) read(d delivery) (message, error) {
 	}
 
 	signature := decoded(base64.StdEncoding.DecodeString(header))
-	if !slices.ContainsFunc(t.urls, func(u string) bool { return t.keys.made(hmacOf(sha1.New), []byte(u+signed), signature) }) {
+	sign := hmacOf(sha1.New)
+	if len(signature) == sha256.Size { // The header that names the algorithm says no more than this.
+		sign = hmacOf(sha256.New)
+	}
+	if !slices.ContainsFunc(t.urls, func(u string) bool { return t.keys.made(sign, []byte(u+signed), signature) }) {
 		return message{}, errTwilioSignature
 	}
 	switch {
@@ -97,9 +102,19 @@ func (t twilio) read(d delivery) (message, error) {
 	case signedHash.MatchString(signed): // A JSON delivery's query, cut into a form.
 		return message{}, errSignature
 	}
-	m, err := twilioMessage(fields, signed)
-	m.unreadable = unreadable
+	m, err := twilioMessage(fields, firstTry(signed))
+	if m.unreadable = unreadable; query.Has("bodySHA256") && len(fields) == 0 {
+		m.signed = d.query // The body is no object, and the query has its hash.
+	}
 	return m, err
+}
+
+// firstTry is a signed text as it was when Twilio Conversations first sent it.
+func firstTry(text string) string {
+	if !strings.Contains(text, "RetryCount") {
+		return text
+	}
+	return signedRetry.ReplaceAllString(text, "${1}0")
 }
 
 func twilioText(fields url.Values) string {
@@ -124,7 +139,7 @@ func twilioMessage(fields url.Values, text string) (message, error) {
 		sid = sids[0]
 	}
 	// Every callback about a message has its sid.
-	m := message{id: qualify(sid, digest(text))}
+	m := message{id: qualify(sid, digest(text)), signed: text}
 	if len(sids) <= 1 && onlyReceived(text) {
 		m.id = qualify(sid)
 	}

@@ -11,7 +11,7 @@ import (
 
 const maxWaitingTwins = 10_000
 
-// Twin is a delivery that was acknowledged and dropped, because its event had been published.
+// Twin is a duplicate: an event that was acknowledged and dropped, because it had been published.
 type Twin struct {
 	Source string `json:"source"`
 	Tenant string `json:"tenant"`
@@ -20,8 +20,11 @@ type Twin struct {
 	// EventID and FirstAt are the published event's ID and ReceivedAt.
 	EventID string    `json:"eventId"`
 	FirstAt time.Time `json:"firstAt"`
-	// At is when the twin arrived.
+	// At is when the duplicate arrived.
 	At time.Time `json:"at"`
+	// Differs says that its body is not the published event's, apart from the layout of JSON. A retry counter in the
+	// body causes that, and so does an id that several events share.
+	Differs bool `json:"differs,omitempty"`
 }
 
 // Flush waits until [Config.OnTwins] has had every report. Call it on exit, after [net/http.Server.Shutdown].
@@ -36,7 +39,7 @@ func (g *Gateway) Flush(ctx context.Context) error {
 	case <-drained:
 		return nil
 	case <-ctx.Done():
-		return fmt.Errorf("inbound: twins were still being reported: %w", ctx.Err())
+		return fmt.Errorf("inbound: duplicates were still being reported: %w", ctx.Err())
 	}
 }
 
@@ -71,7 +74,7 @@ func (r *twinReports) add(twin Twin) {
 func (r *twinReports) drain() {
 	for twins, lost := r.take(); twins != nil; twins, lost = r.take() {
 		if err := contain(func() error { r.hook(twins, lost); return nil }); err != nil {
-			r.logger.Error().Err(err).Int("lost", len(twins)+lost).Msg("inbound twins were not reported")
+			r.logger.Error().Err(err).Int("lost", len(twins)+lost).Msg("inbound duplicates were not reported")
 		}
 	}
 }

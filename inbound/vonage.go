@@ -13,12 +13,13 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
 
 // vonageMaxAge covers Vonage's 24 hours of retries, which may keep their first timestamp.
-// It is within idRetention, so a copy that is accepted is a twin.
+// It is within idRetention, so a copy that is accepted is a duplicate.
 const vonageMaxAge = 48 * time.Hour
 
 var (
@@ -44,7 +45,7 @@ func Vonage(method string, secrets ...string) (*Sender, error) {
 	if err = errors.Join(methodErr, err); err != nil {
 		return nil, fmt.Errorf("inbound.Vonage: %w", err)
 	}
-	return &Sender{name: "vonage", read: vonage{keys, sign}.read, usesQuery: true}, nil
+	return &Sender{name: "vonage", read: single(vonage{keys, sign}.read), usesQuery: true}, nil
 }
 
 type vonage struct {
@@ -76,7 +77,9 @@ func (v vonage) read(d delivery) (message, error) {
 	if fields.Has("timestamp") {
 		err = checkAge(fields.Get("timestamp"), vonageMaxAge)
 	}
-	return vonageMessage(fields), err
+	m := vonageMessage(fields)
+	m.signed = string(signed)
+	return m, err
 }
 
 func vonageFields(body []byte) (url.Values, error) {
@@ -96,14 +99,22 @@ func vonageMessage(fields url.Values) message {
 	if fields.Has("status") {
 		return message{id: qualify(signed("messageId"), "receipt", signed("status"))}
 	}
-	var m message
-	if part := signed("concat-part"); part != "" {
-		m.id = qualify(signed("messageId"), "part", part) // No sentAt: two parts may have the same text.
-	} else {
-		m.id, m.sentAt = qualify(signed("messageId")), fields.Get("message-timestamp")
-	}
+	m := message{id: qualify(signed("messageId")), sentAt: fields.Get("message-timestamp")}
 	if fields.Has("msisdn") && fields.Has("text") && fields.Get("type") != "binary" {
 		m.sms = newSMS(fields.Get("msisdn"), fields.Get("to"), fields.Get("text"))
+	}
+	part := signed("concat-part")
+	if part == "" {
+		return m
+	}
+	m.id = qualify(cmp.Or(signed("messageId"), digest(signed("msisdn"), m.sentAt, signed("concat-ref"), signed("text"))), "part", part)
+	number, _ := strconv.Atoi(part)
+	switch total, _ := strconv.Atoi(signed("concat-total")); {
+	case m.sms == nil, number == 1 && total == 1:
+	case number < 1 || number > total || total > maxParts:
+		m.unreadable = "it is a part of a long SMS, but concat-part and concat-total do not say which"
+	default:
+		m.part = &partOf{reference: signed("concat-ref"), number: number, total: total}
 	}
 	return m
 }

@@ -1,6 +1,8 @@
 package cli_test
 
 import (
+	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -13,7 +15,6 @@ import (
 	"testing"
 	"time"
 
-	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -81,13 +82,13 @@ func TestMessageIsAnsweredAndForwardedOnce(t *testing.T) {
 			s.replyToYes()
 			calls := make(chan reply, 10)
 			var count atomic.Int32
-			verifier, err := standardwebhooks.NewWebhook(s.forwardTo(func(w http.ResponseWriter, r *http.Request) {
+			key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(s.forwardTo(func(w http.ResponseWriter, r *http.Request) {
 				body, _ := io.ReadAll(r.Body)
 				calls <- reply{header: r.Header, body: string(body)}
 				if count.Add(1) == 1 {
 					w.WriteHeader(http.StatusBadGateway)
 				}
-			}))
+			}), "whsec_"))
 			require.NoError(t, err)
 
 			s.text("sandbox", 1, sandbox.FailsAfterSending, " yes! ")
@@ -96,7 +97,8 @@ func TestMessageIsAnsweredAndForwardedOnce(t *testing.T) {
 			require.Len(t, calls, 2)
 			for range 2 {
 				call := <-calls
-				require.NoError(t, verifier.Verify([]byte(call.body), call.header))
+				signed := message.ID + "." + call.header.Get("webhook-timestamp") + "." + call.body
+				require.Equal(t, "v1,"+base64.StdEncoding.EncodeToString(mac(sha256.New, string(key), signed)), call.header.Get("webhook-signature"))
 				require.Equal(t, message.ID, call.header.Get("webhook-id"))
 				require.Equal(t, message.Message, decode[struct{ Data shop.Message }](t, call.body).Data)
 			}

@@ -46,7 +46,11 @@ type twinsList struct {
 func (c *twinsList) Run(ctx context.Context, storage server.Storage) error {
 	return c.run(ctx, storage, func(ctx context.Context, s *shop.Shop) error {
 		return listing.Print(c.Format, s.Twins(ctx), func(t *inbound.Twin) string {
-			return listing.Columns(listing.Timestamp(t.At), t.Source, t.EventID, "first at "+listing.Timestamp(t.FirstAt), "lock "+t.LockKey)
+			columns := []string{listing.Timestamp(t.At), t.Source, t.EventID, "first at " + listing.Timestamp(t.FirstAt), "lock " + t.LockKey}
+			if t.Differs {
+				columns = append(columns, "body differs")
+			}
+			return listing.Columns(columns...)
 		})
 	})
 }

@@ -51,7 +51,7 @@ func newGateway(ctx context.Context, sources *sources, s *shop.Shop, g *guard.Gu
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), transferTimeout)
 			defer cancel()
 			if err := s.RecordTwins(ctx, twins); err != nil || lost > 0 {
-				logger.Warn().Err(err).Int("batch", len(twins)).Int("overflow", lost).Msg("some dropped twins are missing from the export")
+				logger.Warn().Err(err).Int("batch", len(twins)).Int("overflow", lost).Msg("some dropped duplicates are missing from the export")
 			}
 		},
 	})

@@ -82,7 +82,7 @@ func (s *Shop) nameTaken(ctx context.Context, name string) error {
 	case err != nil:
 		return err
 	case live == nil:
-		return refuse(ctx, Conflict, "%s was another workspace's source, and its event ids would pass for twins: choose another name", name)
+		return refuse(ctx, Conflict, "%s was another workspace's source, and its event ids would pass for duplicates: choose another name", name)
 	}
 	return refuse(ctx, Conflict, "the source %s exists: choose another name or, if it is this workspace's, pass --replace", name)
 }

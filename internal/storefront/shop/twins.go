@@ -11,20 +11,20 @@ import (
 )
 
 const (
-	// TwinRetention is how long a dropped twin can be exported.
+	// TwinRetention is how long a dropped duplicate can be exported.
 	TwinRetention = 30 * 24 * time.Hour
 	// twinsAtOnce keeps each transaction short, since SQLite has one writer.
 	twinsAtOnce = 500
 )
 
-// RecordTwins keeps dropped twins for export. The tenant of each is its workspace's id.
+// RecordTwins keeps dropped duplicates for export. The tenant of each is its workspace's id.
 func (s *Shop) RecordTwins(ctx context.Context, twins []inbound.Twin) error {
 	for batch := range slices.Chunk(twins, twinsAtOnce) {
 		err := s.db.InTx(ctx, func(tx *sql.Tx) error {
 			for _, t := range batch {
-				_, err := tx.ExecContext(ctx, `INSERT INTO twins (id, workspace_id, source, lock_key, event_id, first_at, dropped_at)
-					VALUES ($1, $2, $3, $4, $5, $6, $7)`,
-					newID("twin"), t.Tenant, t.Source, t.LockKey, t.EventID, t.FirstAt.UnixMicro(), t.At.UnixMicro())
+				_, err := tx.ExecContext(ctx, `INSERT INTO twins (id, workspace_id, source, lock_key, event_id, first_at, dropped_at, differs)
+					VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+					newID("twin"), t.Tenant, t.Source, t.LockKey, t.EventID, t.FirstAt.UnixMicro(), t.At.UnixMicro(), t.Differs)
 				if err != nil {
 					return err
 				}
@@ -38,15 +38,15 @@ func (s *Shop) RecordTwins(ctx context.Context, twins []inbound.Twin) error {
 	return nil
 }
 
-// Twins lists the workspace's dropped twins, oldest first.
+// Twins lists the workspace's dropped duplicates, oldest first.
 func (s *Shop) Twins(ctx context.Context) iter.Seq2[*inbound.Twin, error] {
 	return stream(ctx, s.db, func(t *inbound.Twin) []any {
-		return []any{&t.Tenant, &t.Source, &t.LockKey, &t.EventID, (*micros)(&t.FirstAt), (*micros)(&t.At)}
-	}, `SELECT workspace_id, source, lock_key, event_id, first_at, dropped_at FROM twins
+		return []any{&t.Tenant, &t.Source, &t.LockKey, &t.EventID, (*micros)(&t.FirstAt), (*micros)(&t.At), &t.Differs}
+	}, `SELECT workspace_id, source, lock_key, event_id, first_at, dropped_at, differs FROM twins
 		WHERE workspace_id = $1 ORDER BY dropped_at`, WorkspaceID(ctx))
 }
 
-// PruneTwins forgets the twins of all workspaces that are older than TwinRetention.
+// PruneTwins forgets the duplicates of all workspaces that are older than TwinRetention.
 func (s *Shop) PruneTwins(ctx context.Context) error {
 	before := time.Now().Add(-TwinRetention).UnixMicro()
 	for {

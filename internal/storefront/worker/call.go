@@ -3,6 +3,9 @@ package worker
 import (
 	"bytes"
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,9 +13,8 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
-
-	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/gqlonce/gqlonce/internal/storefront/shop"
 )
@@ -46,6 +48,7 @@ func call(ctx context.Context, client *http.Client, webhook *shop.Webhook, messa
 	return nil
 }
 
+// signedRequest follows the Standard Webhooks specification.
 func signedRequest(ctx context.Context, webhook *shop.Webhook, message shop.Message) (*http.Request, error) {
 	body, err := json.Marshal(struct {
 		Type      string       `json:"type"`
@@ -55,22 +58,20 @@ func signedRequest(ctx context.Context, webhook *shop.Webhook, message shop.Mess
 	if err != nil {
 		return nil, err
 	}
-	signer, err := standardwebhooks.NewWebhook(webhook.Secret)
+	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(webhook.Secret, "whsec_"))
 	if err != nil {
-		return nil, err
+		return nil, errors.New("the webhook's secret is not base64")
 	}
-	now := time.Now()
-	signature, err := signer.Sign(message.ID, now, body)
-	if err != nil {
-		return nil, err
-	}
+	now := strconv.FormatInt(time.Now().Unix(), 10)
+	mac := hmac.New(sha256.New, key)
+	fmt.Fprintf(mac, "%s.%s.%s", message.ID, now, body)
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, webhook.URL, bytes.NewReader(body))
 	if err != nil {
 		return nil, errors.New("the webhook's URL cannot be read")
 	}
 	request.Header.Set("Content-Type", "application/json")
-	request.Header.Set(standardwebhooks.HeaderWebhookID, message.ID)
-	request.Header.Set(standardwebhooks.HeaderWebhookTimestamp, strconv.FormatInt(now.Unix(), 10))
-	request.Header.Set(standardwebhooks.HeaderWebhookSignature, signature)
+	request.Header.Set("Webhook-Id", message.ID)
+	request.Header.Set("Webhook-Timestamp", now)
+	request.Header.Set("Webhook-Signature", "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)))
 	return request, nil
 }

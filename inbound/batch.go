@@ -1,0 +1,85 @@
+package inbound
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+
+	"github.com/tidwall/gjson"
+)
+
+const (
+	maxItems = 10_000
+	// maxBatchBytes bounds the bodies of a batch's events together. Each repeats what surrounds the list, so without
+	// a bound their size would grow with the square of the delivery's.
+	maxBatchBytes = 64 << 20
+)
+
+var (
+	errBatchTooLarge = errors.New("the batch is too large: the limit is 10,000 events, and 64 MiB once each has its own copy of what surrounds the list")
+
+	pathStep = regexp.MustCompile(`(?:\\.|[^.])+`)
+)
+
+// batch collects the bodies of a delivery's events, within the limits.
+type batch struct {
+	bodies []string
+	bytes  int
+}
+
+func (b *batch) add(body string) error {
+	b.bodies, b.bytes = append(b.bodies, body), b.bytes+len(body)
+	if len(b.bodies) > maxItems || len(b.bodies) > 1 && b.bytes > maxBatchBytes {
+		return errBatchTooLarge
+	}
+	return nil
+}
+
+// listsOn returns the path of each list that a path enters at index 0, outermost first. That of the whole body is "".
+func listsOn(path string) (lists []string) {
+	for _, step := range pathStep.FindAllStringIndex(path, -1) {
+		if path[step[0]:step[1]] == "0" {
+			lists = append(lists, path[:max(step[0]-1, 0)])
+		}
+	}
+	return lists
+}
+
+// split gives each a copy of a JSON text for every item of the lists, in which that item is alone.
+// So a consumer finds an event at the same path, whether or not it came in a batch.
+func split(text string, lists []string, each func(text string) error) error {
+	if len(lists) == 0 {
+		return each(text)
+	}
+	before, list, after := around(text, lists[0])
+	if !list.IsArray() || !list.Get("1").Exists() {
+		return split(text, lists[1:], each)
+	}
+	for _, item := range list.ForEach {
+		if err := split(before+"["+item.Raw+"]"+after, lists[1:], each); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// around cuts a JSON text at the value at path. If there is none, before is the whole text.
+func around(text, path string) (before string, value gjson.Result, after string) {
+	if path == "" {
+		return "", gjson.Parse(text), ""
+	}
+	value = gjson.Get(text, path)
+	if !value.Exists() || !strings.HasPrefix(text[value.Index:], value.Raw) {
+		return text, gjson.Result{}, ""
+	}
+	return text[:value.Index], value, text[value.Index+len(value.Raw):]
+}
+
+// replaced returns a JSON text with another value at path, if it has one there.
+func replaced(text, path, raw string) string {
+	before, value, after := around(text, path)
+	if !value.Exists() {
+		return text
+	}
+	return before + raw + after
+}

@@ -1,0 +1,148 @@
+package inbound
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/internal/adapter"
+	"github.com/gqlonce/gqlonce/internal/backoff"
+)
+
+// This file joins the parts of a long SMS. Parts meet in a note in the record store, since they may reach different
+// gateways. None is acknowledged until its text has been published, so the sender's retries serve as the timer for a
+// part that never comes, and neither a crash nor a lost note loses any text.
+
+const (
+	maxParts = 255
+	// partsWait is how long a part waits for the others before it is published without them.
+	partsWait = 5 * time.Minute
+	// partsApart is the longest time between two parts of one message. A phone uses its references again.
+	partsApart = time.Hour
+	// A request waits up to partsLinger for the other parts, which mostly spares the sender a retry.
+	partsLinger = 2 * time.Second
+	partsPoll   = 100 * time.Millisecond
+)
+
+var errAwaitingParts = errors.New("this part of a long SMS is waiting for the others; deliver it again")
+
+// partOf says which part of a long SMS a message is.
+type partOf struct {
+	reference     string
+	number, total int
+}
+
+// heldPart is a part in a note. Every later release must read it.
+type heldPart struct {
+	ID     string    `json:"id"`
+	Number int       `json:"number"`
+	Text   []byte    `json:"text"`
+	Body   []byte    `json:"body"`
+	Type   string    `json:"type,omitempty"`
+	At     time.Time `json:"at"`
+	// Event is the id of the event that the part belongs to. It is set once, so that every retry makes the same event.
+	Event string `json:"event,omitempty"`
+}
+
+// join returns the message that a part belongs to, or errAwaitingParts.
+func (g *Gateway) join(ctx context.Context, source Source, m message) (message, error) {
+	records := g.config.Guard.Adapter()
+	note := adapter.Request{
+		Source: source.Name, Retention: idRetention,
+		Key: ownPrefix + "parts-" + digest(m.sms.From, m.sms.To, m.part.reference, strconv.Itoa(m.part.total)),
+	}
+	own := heldPart{ID: m.id, Number: m.part.number, Text: []byte(m.sms.Text), Body: m.body, Type: label(m.contentType), At: time.Now().UTC()}
+	for until := own.At.Add(min(partsLinger, g.config.Timeout/2)); ; {
+		var joined []heldPart
+		err := await(ctx, func() error {
+			return records.Update(ctx, note, func(old []byte) []byte {
+				var held []heldPart
+				_ = json.Unmarshal(old, &held) // What a note has lost is delivered again.
+				held, joined = gather(held, own, m.part.total, time.Now())
+				if encoded, err := json.Marshal(held); err == nil && len(encoded) <= records.MaxAnswerBytes() {
+					return encoded
+				}
+				joined = []heldPart{own} // There is no room to wait in.
+				joined[0].Event = own.ID
+				return old
+			})
+		})
+		if refused, ok := errors.AsType[*guard.Error](err); ok {
+			err = causeOf(refused)
+		}
+		switch {
+		case err != nil:
+			return m, err
+		case joined != nil:
+			m.shared = slices.ContainsFunc(joined, func(p heldPart) bool { return p.ID == own.ID && p.At.Equal(own.At) })
+			return m.joinedFrom(joined), nil
+		case time.Now().After(until) || !backoff.Sleep(ctx, partsPoll):
+			return m, errAwaitingParts
+		}
+	}
+}
+
+// gather adds a part to those held. It returns the parts of its event in order, or nil while it must wait for more.
+func gather(held []heldPart, own heldPart, total int, now time.Time) (all, joined []heldPart) {
+	held = slices.DeleteFunc(held, func(p heldPart) bool { return now.Sub(p.At) > idRetention })
+	i := slices.IndexFunc(held, func(p heldPart) bool { return p.ID == own.ID })
+	if i < 0 {
+		i, held = len(held), append(held, own)
+	}
+	if held[i].Event == "" {
+		assign(held, &held[i], total, now)
+	}
+	if held[i].Event == "" {
+		return held, nil
+	}
+	for _, p := range held {
+		if p.Event == held[i].Event {
+			joined = append(joined, p)
+		}
+	}
+	slices.SortFunc(joined, func(a, b heldPart) int { return cmp.Compare(a.Number, b.Number) })
+	return held, joined
+}
+
+// assign gives an event to a part and the free parts that came nearest to it, if they are all there or time is up.
+func assign(held []heldPart, own *heldPart, total int, now time.Time) {
+	apart := func(p *heldPart) time.Duration { return p.At.Sub(own.At).Abs() }
+	chosen, first := map[int]*heldPart{own.Number: own}, own.Number
+	for i := range held {
+		p := &held[i]
+		if other := chosen[p.Number]; p.Event == "" && apart(p) <= partsApart && (other == nil || apart(p) < apart(other)) {
+			chosen[p.Number], first = p, min(first, p.Number)
+		}
+	}
+	if len(chosen) < total && now.Sub(own.At) < partsWait {
+		return
+	}
+	event := chosen[first].ID
+	if len(chosen) > 1 {
+		event += ":joined"
+	}
+	for _, p := range chosen {
+		p.Event = event
+	}
+}
+
+// joinedFrom is the message that parts make. A gap in its text is marked with U+FFFD.
+func (m message) joinedFrom(parts []heldPart) message {
+	texts := slices.Repeat([]string{"\uFFFD"}, m.part.total)
+	for _, p := range parts {
+		texts[p.Number-1] = string(p.Text)
+	}
+	if len(parts) < m.part.total {
+		m.unreadable = fmt.Sprintf("the SMS is incomplete: only %d of its %d parts came", len(parts), m.part.total)
+	}
+	m.id, m.body, m.contentType = parts[0].Event, parts[0].Body, parts[0].Type
+	m.sms, m.part = &SMS{From: m.sms.From, To: m.sms.To, Text: strings.Join(texts, "")}, nil
+	return m
+}

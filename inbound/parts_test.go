@@ -1,0 +1,122 @@
+package inbound_test
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gqlonce/gqlonce/inbound"
+	"github.com/gqlonce/gqlonce/internal/testserver"
+	"github.com/gqlonce/gqlonce/store/memstore"
+)
+
+// part is a piece of a long SMS. All have one reference, as some phones' messages do.
+func part(id string, number, total int, text string) *http.Request {
+	return fromVonage(changed(vonageSMS(id, text),
+		"concat", "true", "concat-ref", "7", "concat-part", strconv.Itoa(number), "concat-total", strconv.Itoa(total)))
+}
+
+func textsOf(events []inbound.Event) (texts []string) {
+	for _, event := range events {
+		texts = append(texts, event.SMS.Text)
+	}
+	return texts
+}
+
+func TestPartsThatReachSeveralGatewaysAtOnceAreOneMessage(t *testing.T) {
+	server := testserver.Redis(t)
+	rigs := []*rig{newRig(t, onRedis(t, server), vonageSender), newRig(t, onRedis(t, server), vonageSender)}
+	texts := []string{"I ", "would ", "never ", "ever ", "say ", "yes"}
+	var all sync.WaitGroup
+	for i := range 3 * len(texts) {
+		n := i / 3
+		all.Go(func() {
+			assert.Equal(t, http.StatusOK, rigs[i%2].status(part("m"+strconv.Itoa(n), n+1, len(texts), texts[n])))
+		})
+	}
+	all.Wait()
+	events := append(rigs[0].published(), rigs[1].published()...)
+	require.Equal(t, []string{"I would never ever say yes"}, textsOf(events))
+	assert.Equal(t, "m0:part:1:joined", events[0].ID)
+	assert.Empty(t, events[0].Unreadable)
+}
+
+func TestPartIsAcknowledgedOnlyOnceItsMessageIsPublished(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, memstore.New(), vonageSender, defaultTimeout)
+		w := r.answer(part("b", 2, 2, "yes"))
+		assert.Equal(t, http.StatusServiceUnavailable, w.Code)
+		assert.Contains(t, w.Body.String(), "waiting for the others")
+
+		r.publish = func(context.Context, inbound.Event) error { return errBroker }
+		assert.Equal(t, http.StatusServiceUnavailable, r.status(part("a", 1, 2, "I never said ")))
+		r.publish = nil
+		time.Sleep(20 * time.Hour)
+		events := r.accept(part("b", 2, 2, "yes"), part("a", 1, 2, "I never said "), part("b", 2, 2, "yes"))
+		require.Equal(t, []string{"I never said yes"}, textsOf(events))
+		assert.Contains(t, string(events[0].Body), "messageId=a")
+	})
+}
+
+func TestPartsThatComeTogetherNeedNoRetryAndAreNoDuplicates(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, memstore.New(), vonageSender, defaultTimeout)
+		status := make(chan int)
+		go func() { status <- r.status(part("a", 1, 2, "one ")) }()
+		time.Sleep(time.Second)
+		r.accept(part("b", 2, 2, "two"))
+		assert.Equal(t, http.StatusOK, <-status)
+		assert.Equal(t, []string{"one two"}, textsOf(r.published()))
+		assert.Empty(t, r.dropped())
+	})
+}
+
+func TestWhenAPartNeverComesTheRestIsPublishedAsIncomplete(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, memstore.New(), vonageSender, defaultTimeout)
+		r.answer(part("a", 1, 3, "one "))
+		r.answer(part("c", 3, 3, " three"))
+		time.Sleep(4 * time.Minute)
+		assert.Equal(t, http.StatusServiceUnavailable, r.status(part("a", 1, 3, "one ")))
+		time.Sleep(time.Minute)
+		events := r.accept(part("a", 1, 3, "one "), part("c", 3, 3, " three"))
+		require.Equal(t, []string{"one \uFFFD three"}, textsOf(events))
+		assert.Contains(t, events[0].Unreadable, "only 2 of its 3 parts")
+
+		r.answer(part("b", 2, 3, "two"))
+		time.Sleep(5 * time.Minute)
+		events = r.accept(part("b", 2, 3, "two"))
+		assert.Equal(t, "\uFFFDtwo\uFFFD", events[1].SMS.Text, "a part that is too late is not lost")
+		assert.Equal(t, "b:part:2", events[1].ID)
+	})
+}
+
+func TestMessagesWithOneReferenceAreNotMixed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, memstore.New(), vonageSender, defaultTimeout)
+		r.answer(part("abandoned", 2, 2, "yes"))
+		time.Sleep(2 * time.Hour)
+		for _, name := range []string{"x", "y"} {
+			r.answer(part(name+"1", 1, 2, name+" begins, "))
+			r.answer(fromVonage(changed(vonageSMS(name, "from another phone"), "msisdn", "14155550111", "concat-ref", "7", "concat-part", "2", "concat-total", "2")))
+			r.accept(part(name+"2", 2, 2, name+" ends"))
+		}
+		assert.Equal(t, []string{"x begins, x ends", "y begins, y ends"}, textsOf(r.accept(part("x1", 1, 2, "x begins, "))))
+	})
+}
+
+func TestPartThatCannotBePlacedIsKeptButNotPassedOffAsAMessage(t *testing.T) {
+	r := newRig(t, memstore.New(), vonageSender)
+	events := r.accept(part("a", 1, 1, "whole"), part("b", 3, 2, "yes"), part("c", 1, 256, "yes"), part("d", 0, 0, "yes"))
+	require.Len(t, events, 4)
+	for i, event := range events {
+		assert.Equal(t, i > 0, event.Unreadable != "")
+	}
+}
