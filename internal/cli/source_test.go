@@ -64,14 +64,20 @@ func TestEveryProviderIsServedAsSoonAsItIsAdded(t *testing.T) {
 	const secret, body, sid = "c2VjcmV0", `{"id":"evt_1"}`, "SM0123456789abcdef0123456789abcdef"
 	now, b64, form := fmt.Sprint(time.Now().Unix()), base64.StdEncoding.EncodeToString, "application/x-www-form-urlencoded"
 	vonage := "&messageId=v1&msisdn=14155550123&text=hi&timestamp=" + now + "&to=12345"
+	hub, url64 := fmt.Sprintf("sha256=%x", mac(sha256.New, secret, body)), base64.RawURLEncoding.EncodeToString
+	jwt := url64([]byte(`{"alg":"HS256"}`)) + "." + url64(fmt.Appendf(nil, `{"iat":%s,"payload_hash":"%x"}`, now, sha256.Sum256([]byte(body))))
 	for name, c := range map[string]struct {
 		flags, body string
 		headers     []string
 	}{
-		"standard": {"", body, []string{"webhook-id", "m1", "webhook-timestamp", now, "webhook-signature", "v1," + b64(mac(sha256.New, "secret", "m1."+now+"."+body))}},
-		"stripe":   {"", body, []string{"Stripe-Signature", fmt.Sprintf("t=%s,v1=%x", now, mac(sha256.New, secret, now+"."+body))}},
-		"shopify":  {"", body, []string{"X-Shopify-Webhook-Id", "w1", "X-Shopify-Hmac-Sha256", b64(mac(sha256.New, secret, body))}},
-		"vonage":   {"--method sha256", fmt.Sprintf("sig=%x%s", mac(sha256.New, secret, vonage), vonage), []string{"Content-Type", form}},
+		"standard":        {"", body, []string{"webhook-id", "m1", "webhook-timestamp", now, "webhook-signature", "v1," + b64(mac(sha256.New, "secret", "m1."+now+"."+body))}},
+		"stripe":          {"", body, []string{"Stripe-Signature", fmt.Sprintf("t=%s,v1=%x", now, mac(sha256.New, secret, now+"."+body))}},
+		"shopify":         {"", body, []string{"X-Shopify-Webhook-Id", "w1", "X-Shopify-Hmac-Sha256", b64(mac(sha256.New, secret, body))}},
+		"vonage":          {"--method sha256", fmt.Sprintf("sig=%x%s", mac(sha256.New, secret, vonage), vonage), []string{"Content-Type", form}},
+		"github":          {"", body, []string{"X-GitHub-Delivery", "d1", "X-GitHub-Event", "push", "X-Hub-Signature-256", hub}},
+		"whatsapp":        {"--verify-token sesame", body, []string{"X-Hub-Signature-256", hub}},
+		"vonage-messages": {"", body, []string{"Authorization", "Bearer " + jwt + "." + url64(mac(sha256.New, secret, jwt))}},
+		"svix":            {"", body, []string{"svix-id", "m1", "svix-timestamp", now, "svix-signature", "v1," + b64(mac(sha256.New, "secret", "m1."+now+"."+body))}},
 		"hmac": {"--header X-Hub --algorithm sha1 --encoding base64 --prefix sha1= --id-path id", body,
 			[]string{"X-Hub", "sha1=" + b64(mac(sha1.New, secret, body))}},
 		"Twilio": {"", "MessageSid=" + sid, []string{"Content-Type", form,
@@ -86,10 +92,39 @@ func TestEveryProviderIsServedAsSoonAsItIsAdded(t *testing.T) {
 		answer := s.do(http.MethodPost, "/inbound/"+name, c.body, c.headers...)
 		require.Equal(t, http.StatusOK, answer.status, "%s: %s", name, answer.body)
 	}
-	d.awaitInbox("sandbox", 6, "")
+	d.awaitInbox("sandbox", 10, "")
+	assert.Equal(t, "42", s.do(http.MethodGet, "/inbound/whatsapp?hub.mode=subscribe&hub.challenge=42&hub.verify_token=sesame", "").body)
 	listed := d.run("", "source list --workspace sandbox --json")
-	assert.Equal(t, 6, strings.Count(listed, "\n"))
+	assert.Equal(t, 10, strings.Count(listed, "\n"))
 	assert.NotContains(t, listed, secret)
+	assert.NotContains(t, listed, "sesame")
+}
+
+func TestSourceTakesBatchesAndSeveralIDFieldsAndExportsWhatDiffers(t *testing.T) {
+	t.Parallel()
+	d := deploy(t, "INBOUND_MAX_BYTES=200")
+	s := d.serve()
+	const add = " --workspace sandbox --provider hmac --header X-Signature "
+	d.run("secret", "source add batch"+add+"--id-path events.0.id --detail-path events.0.status")
+	d.run("secret", "source add headed"+add+"--id-header X-Id --pass-header X-Type")
+	d.run("secret", "source add mistyped"+add+"--id-path ID")
+
+	require.Equal(t, http.StatusOK, s.deliver("batch", "secret", `{"events":[{"id":1,"status":"sent"}]}`))
+	require.Equal(t, http.StatusOK, s.deliver("batch", "secret", `{"events":[{"id":1,"status":"sent","try":2},{"id":1,"status":"read"}]}`))
+	require.Equal(t, http.StatusRequestEntityTooLarge, s.deliver("batch", "secret", strings.Repeat(" ", 201)))
+	for range 2 {
+		signature := hex.EncodeToString(mac(sha256.New, "secret", "{}"))
+		require.Equal(t, http.StatusOK, s.do(http.MethodPost, "/inbound/headed", "{}", "X-Signature", signature, "X-Id", "h1", "X-Type", "paid").status)
+		require.Equal(t, http.StatusOK, s.deliver("mistyped", "secret", `{"id":1}`))
+	}
+
+	inbox := d.awaitInbox("sandbox", 4, "")
+	for _, want := range []string{`"eventId":"1:sent"`, `"eventId":"1:read"`, `"eventId":"h1:`, `"X-Type":"paid"`, `"eventId":"gqlonce-body-`} {
+		assert.Contains(t, inbox, want)
+	}
+	assert.Equal(t, 1, strings.Count(d.await("twins list --workspace sandbox --json", 3, ""), `"differs":true`))
+	assert.Equal(t, 1, strings.Count(d.run("", "twins list --workspace sandbox"), "body differs"))
+	assert.Contains(t, s.Output(), "inbound id was not found")
 }
 
 func TestSecretsRotateWithoutARestart(t *testing.T) {
@@ -134,6 +169,8 @@ func TestWrongSourceIsRefusedWithItsCause(t *testing.T) {
 		{"hunter2", "x --workspace unpaid --provider stripe", "walletTopUp"},
 		{"hunter2", "x/y --workspace a --provider stripe", "letters, digits"},
 		{"hunter2", "x --workspace a --provider zonos", "shopify or hmac"},
+		{"hunter2", "x --workspace a --provider whatsapp", "--verify-token"},
+		{"hunter2", "x --workspace a --provider github --pass-header X", "only the provider hmac"},
 		{"hunter2", "x --workspace a --provider hmac", "Header"},
 		{"hunter2", "x --workspace a --provider stripe --id-path id", "only the provider hmac"},
 		{"hunter2", "x --workspace a --provider twilio --public-url example.com", "PUBLIC_URL"},

@@ -23,8 +23,8 @@ type Commands struct {
 		List inboxList `cmd:"" help:"List a workspace's messages, oldest first."`
 	} `cmd:"" help:"Read inbound messages."`
 	Twins struct {
-		List twinsList `cmd:"" help:"List the deliveries that were dropped as twins in the last 30 days."`
-	} `cmd:"" help:"Export dropped twins."`
+		List twinsList `cmd:"" help:"List the deliveries that were dropped as duplicates in the last 30 days."`
+	} `cmd:"" help:"Export dropped duplicates."`
 	DeadLetters struct {
 		List    deadLettersList    `cmd:"" help:"List the events and forwards that were given up on."`
 		Redrive deadLettersRedrive `cmd:"" help:"Give them fresh attempts."`

@@ -22,14 +22,15 @@ type Storage struct {
 type Config struct {
 	Address
 	WorkerConfig
-	Worker       bool          `env:"WORKER" default:"true" negatable:"" help:"Handle queued events in this process too."`
-	CORSOrigins  []string      `env:"CORS_ORIGINS" name:"cors-origins" placeholder:"ORIGIN" help:"Other origins whose pages may call the API, such as https://*.example.com. The default is none."`
-	SandboxToken bool          `env:"SANDBOX_TOKEN" default:"true" negatable:"" help:"Put a token for the sandbox workspace in the playground link, if the host is loopback."`
-	Retention    time.Duration `env:"IDEMPOTENCY_RETENTION" default:"24h" help:"How long an answer is kept for retries."`
-	Lease        time.Duration `env:"IDEMPOTENCY_LEASE" default:"30s" help:"How long the work of a crashed server still counts as running."`
-	Timeout      time.Duration `env:"IDEMPOTENCY_TIMEOUT" default:"5m" help:"How long an operation may run."`
-	MetricsToken string        `env:"METRICS_TOKEN" placeholder:"TOKEN" help:"The bearer token for /metrics. Without one, it is served on loopback only."`
-	DrainTimeout time.Duration `env:"DRAIN_TIMEOUT" default:"20s" help:"How long running requests get to finish after SIGTERM."`
+	Worker          bool          `env:"WORKER" default:"true" negatable:"" help:"Handle queued events in this process too."`
+	CORSOrigins     []string      `env:"CORS_ORIGINS" name:"cors-origins" placeholder:"ORIGIN" help:"Other origins whose pages may call the API, such as https://*.example.com. The default is none."`
+	SandboxToken    bool          `env:"SANDBOX_TOKEN" default:"true" negatable:"" help:"Put a token for the sandbox workspace in the playground link, if the host is loopback."`
+	Retention       time.Duration `env:"IDEMPOTENCY_RETENTION" default:"24h" help:"How long an answer is kept for retries."`
+	Lease           time.Duration `env:"IDEMPOTENCY_LEASE" default:"30s" help:"How long the work of a crashed server still counts as running."`
+	Timeout         time.Duration `env:"IDEMPOTENCY_TIMEOUT" default:"5m" help:"How long an operation may run."`
+	MetricsToken    string        `env:"METRICS_TOKEN" placeholder:"TOKEN" help:"The bearer token for /metrics. Without one, it is served on loopback only."`
+	InboundMaxBytes int64         `env:"INBOUND_MAX_BYTES" placeholder:"N" help:"The largest webhook body that is accepted. The default, and the most, is 5 MiB."`
+	DrainTimeout    time.Duration `env:"DRAIN_TIMEOUT" default:"20s" help:"How long running requests get to finish after SIGTERM."`
 }
 
 // checked returns the settings with origins written as browsers send them, or all that is wrong with them.
@@ -46,6 +47,9 @@ func (c Config) checked() (Config, error) {
 	atLeast("IDEMPOTENCY_LEASE", c.Lease, time.Second)
 	atLeast("IDEMPOTENCY_TIMEOUT", c.Timeout, time.Millisecond)
 	atLeast("DRAIN_TIMEOUT", c.DrainTimeout, time.Millisecond)
+	if c.InboundMaxBytes < 0 || c.InboundMaxBytes > 5<<20 {
+		errs = append(errs, fmt.Errorf("INBOUND_MAX_BYTES is %d: it must be from 1 to %d, so that the queue can hold the event", c.InboundMaxBytes, 5<<20))
+	}
 	if strings.TrimSpace(c.Host) == "" {
 		errs = append(errs, errors.New("HOST is blank: use 127.0.0.1, or 0.0.0.0 for every interface"))
 	}

@@ -43,10 +43,10 @@ func (s *sources) find(r *http.Request) (inbound.Source, error) {
 	return found, err
 }
 
-func newGateway(ctx context.Context, sources *sources, s *shop.Shop, g *guard.Guard, queue inbound.Publisher) (*inbound.Gateway, error) {
+func newGateway(ctx context.Context, sources *sources, s *shop.Shop, g *guard.Guard, queue inbound.Publisher, maxBytes int64) (*inbound.Gateway, error) {
 	logger := zerolog.Ctx(ctx)
 	return inbound.New(inbound.Config{
-		Guard: g, Publisher: queue, Source: sources.find, Logger: logger,
+		Guard: g, Publisher: queue, Source: sources.find, Logger: logger, MaxBodyBytes: maxBytes,
 		OnTwins: func(twins []inbound.Twin, lost int) {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), transferTimeout)
 			defer cancel()

@@ -82,7 +82,7 @@ func Run(ctx context.Context, storage Storage, config Config, out io.Writer) err
 	if err != nil {
 		return err
 	}
-	gateway, err := newGateway(ctx, sources, storefront.Shop, g, queue)
+	gateway, err := newGateway(ctx, sources, storefront.Shop, g, queue, config.InboundMaxBytes)
 	if err != nil {
 		return err
 	}

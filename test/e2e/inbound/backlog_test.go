@@ -17,7 +17,7 @@ func TestOneTenantsBacklogDoesNotHoldUpAnother(t *testing.T) {
 	r.tenant("busy")
 	r.tenant("quiet")
 	urls := []string{r.gateway().URL}
-	r.sendAll(backlog, func(ctx context.Context, id int) { insist(ctx, urls, "busy", id, "hello") })()
+	r.sendAll(backlog, func(ctx context.Context, id int) { insist(ctx, urls, "busy", sms{id, "hello"}) })()
 
 	started := time.Now()
 	r.worker()
@@ -26,7 +26,7 @@ func TestOneTenantsBacklogDoesNotHoldUpAnother(t *testing.T) {
 	for id := range probes { // The first also has to make its tenant's queue.
 		row := fmt.Sprintf("inbox WHERE source = 'quiet' AND event_id = '%d'", id)
 		sent := time.Now()
-		answered := r.sendAll(1, func(ctx context.Context, _ int) { insist(ctx, urls, "quiet", id, "hello") })
+		answered := r.sendAll(1, func(ctx context.Context, _ int) { insist(ctx, urls, "quiet", sms{id, "hello"}) })
 		r.await("the quiet tenant's row", func() bool { return r.count(row) == 1 })
 		took := time.Since(sent)
 		answered()

@@ -38,6 +38,26 @@ func TestKillsNeitherLoseNorDoubleAnEvent(t *testing.T) {
 		deliveries[i], deliveries[j] = deliveries[j], deliveries[i]
 	}
 
+	// One delivery in three is a batch, so an event comes alone, and with different neighbours.
+	var batches [][]sms
+	var batched int
+	for rest := deliveries; len(rest) > 0; {
+		n := 1
+		if random.IntN(3) == 0 {
+			n = min(2+random.IntN(9), len(rest))
+			batched++
+		}
+		var batch []sms
+		for _, id := range rest[:n] {
+			text := "hello"
+			if id%10 == 0 {
+				text = "YES"
+			}
+			batch = append(batch, sms{id, text})
+		}
+		batches, rest = append(batches, batch), rest[n:]
+	}
+
 	// Each kill comes after a stage of deliveries. Until it has come, the senders get no more than half a stage further.
 	kills := []struct {
 		name    string
@@ -48,25 +68,21 @@ func TestKillsNeitherLoseNorDoubleAnEvent(t *testing.T) {
 		{"worker", worker.Kill, func() { r.worker() }},
 		{"broker", func() { r.broker.Kill() }, r.broker.Restart},
 	}
-	stage := len(deliveries)/(len(kills)+1) + 1
+	stage := len(batches)/(len(kills)+1) + 1
 	killed := make([]chan struct{}, len(kills))
 	for i := range killed {
 		killed[i] = make(chan struct{})
 	}
 	var acknowledged, failures atomic.Int64
 	started := time.Now()
-	wait := r.sendAll(len(deliveries), func(ctx context.Context, i int) {
+	wait := r.sendAll(len(batches), func(ctx context.Context, i int) {
 		if before := (i+stage/2)/stage - 2; before >= 0 {
 			select {
 			case <-killed[before]:
 			case <-ctx.Done():
 			}
 		}
-		text := "hello"
-		if deliveries[i]%10 == 0 {
-			text = "YES"
-		}
-		failures.Add(int64(insist(ctx, urls[i%2:][:2], "acme", deliveries[i], text)))
+		failures.Add(int64(insist(ctx, urls[i%2:][:2], "acme", batches[i]...)))
 		acknowledged.Add(1)
 	})
 	for i, k := range kills {
@@ -78,8 +94,8 @@ func TestKillsNeitherLoseNorDoubleAnEvent(t *testing.T) {
 	}
 	wait()
 	r.await("the queues to empty", func() bool { return r.queued() == 0 && r.count("inbox") >= events })
-	t.Logf("%d events in %d deliveries, and %d more that failed, became %d rows, %d debits and %d replies in %v", events, len(deliveries),
-		failures.Load(), r.count("inbox"), r.count("debits"), r.count("sandbox_sms"), time.Since(started).Round(time.Second))
+	t.Logf("%d copies of %d events in %d deliveries, %d of them batches, and %d more that failed, became %d rows, %d debits and %d replies in %v",
+		len(deliveries), events, len(batches), batched, failures.Load(), r.count("inbox"), r.count("debits"), r.count("sandbox_sms"), time.Since(started).Round(time.Second))
 
 	got := map[string]int{}
 	for _, message := range r.export("inbox", "acme") {

@@ -19,8 +19,8 @@ func TestMessageSentTwiceIsQueuedKeptAndPaidForOnce(t *testing.T) {
 	require.Contains(t, gateway.Output(), "RabbitMQ "+r.broker.Addr)
 	require.NotContains(t, gateway.Output(), "guest")
 
-	require.Equal(t, http.StatusOK, deliver(t.Context(), gateway.URL, "acme", 1, "hello"))
-	require.Equal(t, http.StatusOK, deliver(t.Context(), gateway.URL, "acme", 1, "hello"))
+	require.Equal(t, http.StatusOK, deliver(t.Context(), gateway.URL, "acme", sms{1, "hello"}))
+	require.Equal(t, http.StatusOK, deliver(t.Context(), gateway.URL, "acme", sms{1, "hello"}))
 	require.Equal(t, 1, r.queued())
 
 	r.worker()
@@ -58,7 +58,7 @@ func TestWorkerKilledAfterItsCommitIsFinishedByTheNext(t *testing.T) {
 	defer ledger.Close()
 	lock, err := ledger.BeginTx(t.Context(), nil)
 	require.NoError(t, err)
-	insist(t.Context(), []string{gateway.URL}, "acme", 1, "Yes.")
+	insist(t.Context(), []string{gateway.URL}, "acme", sms{1, "Yes."})
 	r.await("the commit, and a refused forward", func() bool { return r.count("forwards WHERE reason <> ''") == 1 })
 	worker.Kill()
 	require.NoError(t, lock.Rollback())

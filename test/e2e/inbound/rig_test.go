@@ -107,11 +107,11 @@ func (r *rig) run(line string) string {
 func (r *rig) tenant(name string) string {
 	token := r.run("workspace create " + name)
 	r.run("source add " + name + " --workspace " + name +
-		" --provider hmac --header X-Signature --id-path id --from-path from --to-path to --text-path text")
+		" --provider hmac --header X-Signature --id-path sms.0.id --from-path sms.0.from --to-path to --text-path sms.0.text")
 	return strings.TrimSpace(token)
 }
 
-// line is what the tests read of an exported message or twin.
+// line is what the tests read of an exported message or duplicate.
 type line struct {
 	ID, EventID, LockKey, Debit, ReplyStatus, Forward, ForwardFailure string
 	ReceivedAt, FirstAt, At                                           time.Time
@@ -161,9 +161,19 @@ func (r *rig) query(gateway *harness.Storefront, token, document string) string 
 
 const replyToYes = `mutation { keywordUpsert(input: {keyword: "yes", reply: "Thanks"}) { reply } }`
 
-// deliver posts one signed SMS, and returns the answer's status, or 0 if there was none.
-func deliver(ctx context.Context, gatewayURL, source string, id int, text string) int {
-	body := fmt.Sprintf(`{"id": %d, "from": "+14155550123", "to": "12345", "text": %q}`, id, text)
+// sms is an item of a delivery.
+type sms struct {
+	id   int
+	text string
+}
+
+// deliver posts a signed batch, and returns the answer's status, or 0 if there was none.
+func deliver(ctx context.Context, gatewayURL, source string, batch ...sms) int {
+	var items []string
+	for _, m := range batch {
+		items = append(items, fmt.Sprintf(`{"id": %d, "from": "+14155550123", "text": %q}`, m.id, m.text))
+	}
+	body := `{"to": "12345", "sms": [` + strings.Join(items, ", ") + `]}`
 	mac := hmac.New(sha256.New, []byte(secret))
 	mac.Write([]byte(body))
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, gatewayURL+"/inbound/"+source, strings.NewReader(body))
@@ -181,8 +191,8 @@ func deliver(ctx context.Context, gatewayURL, source string, id int, text string
 }
 
 // insist delivers as a carrier does, until it gets 200. It takes the gateways in turn, and returns the failures.
-func insist(ctx context.Context, gatewayURLs []string, source string, id int, text string) (failures int) {
-	for ; deliver(ctx, gatewayURLs[failures%len(gatewayURLs)], source, id, text) != http.StatusOK; failures++ {
+func insist(ctx context.Context, gatewayURLs []string, source string, batch ...sms) (failures int) {
+	for ; deliver(ctx, gatewayURLs[failures%len(gatewayURLs)], source, batch...) != http.StatusOK; failures++ {
 		select {
 		case <-time.After(50 * time.Millisecond):
 		case <-ctx.Done():
