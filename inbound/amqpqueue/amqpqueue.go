@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -30,6 +31,7 @@ type Queue struct {
 	calls   *delivery.Calls
 	stop    context.CancelFunc
 	stopped chan struct{}
+	depths  atomic.Int64 // calls of Depth
 
 	mu      sync.Mutex    // guards the fields below
 	current *publisher    // nil during an outage

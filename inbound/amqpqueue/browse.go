@@ -33,10 +33,6 @@ func (q *Queue) visit(ctx context.Context, f func(*connection) error) error {
 	return err
 }
 
-func (q *Queue) browse(ctx context.Context, queue string, visit visitor) error {
-	return q.visit(ctx, func(conn *connection) error { return conn.browse(ctx, queue, visit) })
-}
-
 // browse shows visit the messages that queue holds when it starts.
 func (c *connection) browse(ctx context.Context, queue string, visit visitor) error {
 	if err := lock(ctx, c, queue); err != nil {

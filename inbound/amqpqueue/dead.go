@@ -51,5 +51,7 @@ func (q *Queue) Redrive(ctx context.Context, pick func(inbound.DeadLetter) bool)
 }
 
 func (q *Queue) visitDead(ctx context.Context, visit visitor) error {
-	return q.calls.Run(ctx, func(ctx context.Context) error { return q.browse(ctx, q.names.dead(), visit) })
+	return q.calls.Run(ctx, func(ctx context.Context) error {
+		return q.visit(ctx, func(conn *connection) error { return conn.browse(ctx, q.names.dead(), visit) })
+	})
 }

@@ -29,38 +29,49 @@ func (c *consumer) followNews() (<-chan amqp.Delivery, error) {
 	return c.channel.Consume(own, own, true, false, false, false, nil)
 }
 
-// readDirectory sends the name of each queue that was announced before, and drops repeated entries.
-// It reads twice. The second time it also replaces each entry, since the oldest one pins the broker's log.
+// readDirectory sends the name of each queue that was announced before. It reads twice, and renews the second time.
 func (c *consumer) readDirectory(ctx context.Context, found chan<- string) {
-	for _, replace := range []bool{false, true} {
+	send := func(queue string) error {
+		select {
+		case found <- queue:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	for _, renew := range []bool{false, true} {
 		read := func() error {
-			seen := map[string]bool{}
-			return c.browse(ctx, c.names.directory(), func(ctx context.Context, entry amqp.Delivery) (verdict, error) {
-				queue := string(entry.Body)
-				if seen[queue] {
-					return verdict{remove: true}, nil
-				}
-				seen[queue] = true
-				select {
-				case found <- queue:
-				case <-ctx.Done():
-					return verdict{}, ctx.Err()
-				}
-				replace = replace && c.relist(ctx, queue) == nil
-				return verdict{remove: replace}, nil
-			})
+			return c.visit(ctx, func(conn *connection) error { return c.eachListed(ctx, conn, renew, send) })
 		}
 		for err := read(); err != nil && backoff.Sleep(ctx, delivery.RetryPause); err = read() {
 			c.policy.Logger.Warn().Err(err).Msg("cannot read the directory of queues; trying again")
 		}
-		if replace || !backoff.Sleep(ctx, rereadAfter) {
+		if renew || !backoff.Sleep(ctx, rereadAfter) {
 			return
 		}
 	}
 }
 
-func (c *consumer) relist(ctx context.Context, queue string) error {
+// eachListed calls f with each name in the directory, and drops repeated entries. With renew it also replaces each entry,
+// since every reading adds to the broker's log, and the oldest entry keeps that from being trimmed.
+func (q *Queue) eachListed(ctx context.Context, conn *connection, renew bool, f func(queue string) error) error {
+	seen := map[string]bool{}
+	return conn.browse(ctx, q.names.directory(), func(ctx context.Context, entry amqp.Delivery) (verdict, error) {
+		queue := string(entry.Body)
+		if seen[queue] {
+			return verdict{remove: true}, nil
+		}
+		seen[queue] = true
+		if err := f(queue); err != nil {
+			return verdict{}, err
+		}
+		renew = renew && q.relist(ctx, queue) == nil
+		return verdict{remove: renew}, nil
+	})
+}
+
+func (q *Queue) relist(ctx context.Context, queue string) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	return c.publishing(ctx, func(p *publisher) error { return p.list(queue) })
+	return q.publishing(ctx, func(p *publisher) error { return p.list(queue) })
 }

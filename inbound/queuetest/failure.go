@@ -130,7 +130,9 @@ func depth(s subject) {
 	stop()
 	s.publishMany(q, "acme", 3)
 	s.publishMany(q, "other", 4)
-	expect(8, 2)
+	for range 40 { // Looking changes nothing, however often.
+		expect(8, 2)
+	}
 
 	observer.Close()
 	_, _, err := observer.Depth(s.ctx)
