@@ -3,6 +3,7 @@ package inbound
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -58,6 +59,17 @@ func (m *message) need(where, piece string) string {
 		m.missed = where
 	}
 	return piece
+}
+
+// compose makes the id of its pieces. If one is missing or not signed, the body's hash is added, so that two events
+// cannot pass for one. Without the first there is no id.
+func (m *message) compose(unsigned bool, pieces ...string) {
+	if unsigned || m.missed != "" {
+		pieces = append(slices.Clip(pieces), m.bodyHash())
+	}
+	if m.id = pieces[0]; len(pieces) > 1 {
+		m.id = qualify(pieces[0], pieces[1:]...)
+	}
 }
 
 // bodyHash ignores the layout of JSON, which for an item depends on the batch that it came in.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -12,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gqlonce/gqlonce/guard"
 	"github.com/gqlonce/gqlonce/inbound"
 	"github.com/gqlonce/gqlonce/internal/testserver"
 	"github.com/gqlonce/gqlonce/store/memstore"
@@ -110,6 +112,26 @@ func TestMessagesWithOneReferenceAreNotMixed(t *testing.T) {
 		}
 		assert.Equal(t, []string{"x begins, x ends", "y begins, y ends"}, textsOf(r.accept(part("x1", 1, 2, "x begins, "))))
 	})
+}
+
+func TestPartWithNoRoomToWaitIsPublishedAsIncomplete(t *testing.T) {
+	r := newRig(t, memstore.New(), vonageSender, func(c *inbound.Config) {
+		c.Guard = made(guard.New(guard.Config{Store: memstore.New(), Scope: func(context.Context) string { return "" }, MaxAnswerBytes: 1024}))
+	})
+	text := strings.Repeat("x", 1000)
+	events := r.accept(part("a", 1, 2, text), part("a", 1, 2, text))
+	require.Equal(t, []string{text + "\uFFFD"}, textsOf(events))
+	assert.Contains(t, events[0].Unreadable, "incomplete")
+}
+
+func TestPartGets503WhileTheStoreIsDown(t *testing.T) {
+	server := testserver.Redis(t)
+	r := newRig(t, onRedis(t, server), vonageSender)
+	r.source.FailOpen = true
+	server.Kill()
+	assert.Equal(t, http.StatusServiceUnavailable, r.status(part("b", 2, 2, "yes")))
+	assert.Empty(t, r.published())
+	assert.Contains(t, r.logged(), "UNAVAILABLE")
 }
 
 func TestPartThatCannotBePlacedIsKeptButNotPassedOffAsAMessage(t *testing.T) {

@@ -61,18 +61,10 @@ func (c HMACConfig) message(d delivery, body []byte, place int) message {
 	if c.IDPath == "" && len(pieces) > 0 && place > 0 { // The items of a batch share its headers.
 		pieces = append(pieces, strconv.Itoa(place))
 	}
-	switch {
-	case len(pieces) == 0:
-		if m.sms != nil && c.TimestampPath != "" {
-			m.need(c.TimestampPath, m.sentAt)
-		}
-	case m.missed != "" || len(c.IDHeaders) > 0:
-		// With the body's hash, neither a missing piece nor an unsigned one can make two events one.
-		m.id = qualify(pieces[0], append(pieces[1:], m.bodyHash())...)
-	case len(pieces) == 1:
-		m.id = pieces[0]
-	default:
-		m.id = qualify(pieces[0], pieces[1:]...)
+	if len(pieces) > 0 {
+		m.compose(len(c.IDHeaders) > 0, pieces...)
+	} else if m.sms != nil && c.TimestampPath != "" {
+		m.need(c.TimestampPath, m.sentAt)
 	}
 	return m
 }

@@ -109,12 +109,15 @@ func TestWhatsAppMessagesAndStatusesAreEventsForAllOfMetasRetries(t *testing.T) 
 		template := whatsAppBody(`"event":"APPROVED"`)
 		assert.Len(t, r.accept(fromHub(liveSecret, template), fromHub(liveSecret, template)), 7)
 		assert.NotContains(t, r.logged(), "not found")
+
+		assert.Len(t, r.accept(fromHub(liveSecret, whatsAppBody(`"statuses":[{"id":"E","n":1},{"id":"E","n":2}]`))), 9, "a missing status merges nothing")
+		assert.Contains(t, r.logged(), "statuses.0.status")
 	})
 }
 
 func TestVonageMessagesAndTheirStatusesAreSeparateEvents(t *testing.T) {
 	r := newRig(t, memstore.New(), made(inbound.VonageMessages(liveSecret)))
-	for _, rest := range []string{`"u1","channel":"sms","text":"YES"`, `"u1","channel":"sms","status":"submitted"`, `"u1","status":"read"`, `"u2","channel":"viber_service","text":"YES"`} {
+	for _, rest := range []string{`"u1","channel":"SMS","status":null,"text":"YES"`, `"u1","channel":"sms","status":"submitted"`, `"u1","status":"read"`, `"u2","channel":"viber_service","text":"YES"`} {
 		body := `{"from":"14155550123","to":"14155550199","message_uuid":` + rest + `}`
 		r.accept(fromVonageMessages(liveSecret, time.Now(), body), fromVonageMessages(liveSecret, time.Now(), body))
 	}

@@ -30,14 +30,14 @@ func (v vonageMessages) read(d delivery) (message, error) {
 		return message{}, err
 	}
 	event, unreadable := parseJSON(d.body)
-	m := message{unreadable: unreadable}
+	m := message{body: d.body, unreadable: unreadable}
 	id := m.need("message_uuid", idOf(event.Get("message_uuid")))
-	if status := event.Get("status"); status.Exists() {
-		m.id = qualify(id, idOf(status))
+	if status := event.Get("status"); status.Type != gjson.Null {
+		m.compose(false, id, m.need("status", idOf(status)))
 		return m, nil
 	}
-	m.id = qualify(id)
-	if text := event.Get("text"); event.Get("channel").Str == "sms" && text.Type == gjson.String {
+	m.compose(false, id)
+	if text := event.Get("text"); strings.EqualFold(strings.TrimSpace(event.Get("channel").Str), "sms") && text.Type == gjson.String {
 		m.sms = newSMS(scalar(event.Get("from")), scalar(event.Get("to")), text.Str)
 	}
 	return m, nil

@@ -64,9 +64,10 @@ func (w whatsApp) read(d delivery) ([]message, error) {
 	}
 	messages := make([]message, len(items.bodies))
 	for i, body := range items.bodies {
-		if messages[i] = whatsAppMessage(body); len(messages) > 1 {
-			messages[i].body = []byte(body)
-		}
+		messages[i] = whatsAppMessage(body)
+	}
+	if len(messages) == 1 {
+		messages[0].body = d.body
 	}
 	return messages, nil
 }
@@ -114,15 +115,18 @@ func splitChange(change string, each func(string) error) error {
 }
 
 // whatsAppMessage identifies a body that has one item. A change of another kind, such as to a template, has no id.
-func whatsAppMessage(body string) (m message) {
-	if received := gjson.Get(body, whatsAppMessages+".0"); received.Exists() {
-		m.id = m.need(whatsAppMessages+".0.id", idOf(received.Get("id")))
-	} else if status := gjson.Get(body, whatsAppStatuses+".0"); status.Exists() {
-		details := []string{idOf(status.Get("status"))}
-		if member := idOf(status.Get("recipient_participant_id")); member != "" { // Each member of a group has statuses.
-			details = append(details, member)
+func whatsAppMessage(body string) message {
+	m := message{body: []byte(body)}
+	at := func(path string) string { return idOf(gjson.Get(body, path)) }
+	need := func(path string) string { return m.need(path, at(path)) }
+	if gjson.Get(body, whatsAppMessages+".0").Exists() {
+		m.compose(false, need(whatsAppMessages+".0.id"))
+	} else if status := whatsAppStatuses + ".0"; gjson.Get(body, status).Exists() {
+		pieces := []string{need(status + ".id"), need(status + ".status")}
+		if member := at(status + ".recipient_participant_id"); member != "" { // Each member of a group has statuses.
+			pieces = append(pieces, member)
 		}
-		m.id = qualify(m.need(whatsAppStatuses+".0.id", idOf(status.Get("id"))), details...)
+		m.compose(false, pieces...)
 	}
 	return m
 }
