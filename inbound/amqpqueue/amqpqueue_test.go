@@ -132,6 +132,7 @@ func TestRabbitMQ(t *testing.T) {
 	run("NewQueuesFirstEventSurvivesAKill", killedAfterFirstEvent)
 	run("NothingIsLostWhenTheBrokerIsKilled", brokerKilled)
 	run("ManyBackloggedTenantsDoNotPassTheBrokersTimeLimit", backloggedTenants)
+	run("EventThatWaitedTooLongIsKeptThoughItsQueueIsFull", overdueWhileFull)
 	queuetest.Run(t, queuetest.Backend{
 		Open:  open,
 		Empty: func(*testing.T) string { return rand.Text() + " " + broker.URL() },
@@ -417,4 +418,34 @@ func backloggedTenants(s site) {
 	})(ids...)
 	q.Close()
 	assert.ElementsMatch(s, ids, handled)
+}
+
+func overdueWhileFull(s site) {
+	config := inbound.QueueConfig{Workers: 1, MaxEvents: 1, Logger: new(zerolog.Nop())}
+	q, err := amqpqueue.New(s.Context(), s.broker.URL(), config, amqpqueue.WithPrefix(s.prefix), amqpqueue.WithMaxHold(500*time.Millisecond))
+	require.NoError(s, err)
+	defer q.Close()
+	release := make(chan struct{})
+	free := sync.OnceFunc(func() { close(release) })
+	defer free()
+	await := s.consume(q, func(context.Context, inbound.Event) error { <-release; return nil })
+
+	var ids []string
+	require.Eventually(s, func() bool { // Keeps the queue full, until an event has had to go by way of a retry.
+		if id := rand.Text(); q.Publish(s.Context(), inbound.Event{Tenant: "acme", ID: id}) == nil {
+			ids = append(ids, id)
+		}
+		conn, err := amqp.Dial(s.broker.URL())
+		if err != nil {
+			return false
+		}
+		defer conn.Close()
+		channel, err := conn.Channel()
+		if err == nil {
+			_, err = channel.QueueDeclarePassive(s.prefix+".retry.500", true, false, false, false, nil)
+		}
+		return err == nil
+	}, patience, 20*time.Millisecond)
+	free()
+	await(ids...)
 }
