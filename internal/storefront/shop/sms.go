@@ -1,6 +1,7 @@
 package shop
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -54,7 +55,7 @@ type SMSInput struct {
 func (s *Shop) SendSMS(ctx context.Context, in SMSInput) (*SMS, error) {
 	var key string
 	err := s.db.InTx(ctx, func(tx *sql.Tx) (err error) {
-		key, err = s.firstKey(ctx, tx, "sms", func(key string) error { return placeSMS(ctx, tx, key, in) })
+		key, err = s.firstKey(ctx, tx, "sms", "sms_messages", func(key string) error { return placeSMS(ctx, tx, key, in) })
 		return err
 	})
 	if err != nil {
@@ -110,6 +111,12 @@ func placeSMS(ctx context.Context, tx *sql.Tx, key string, in SMSInput) error {
 	if err := checkSMSText(ctx, "text", in.Text); err != nil {
 		return err
 	}
+	switch active, err := walletActive(ctx, tx); {
+	case err != nil:
+		return err
+	case !active:
+		return refuse(ctx, Forbidden, "the workspace is not active: pay in at least USD %s with walletTopUp", activation.amount())
+	}
 	_, err = tx.ExecContext(ctx, `INSERT INTO sms_messages (id, workspace_id, downstream_key, recipient, body, status, created_at)
 		VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,
 		newID("sms"), WorkspaceID(ctx), key, to, in.Text, SMSPending, time.Now().UnixMicro())
@@ -120,7 +127,7 @@ func checkSMSText(ctx context.Context, field, text string) error {
 	if strings.TrimSpace(text) == "" {
 		return refuse(ctx, InvalidInput, "%s is missing or blank", field)
 	}
-	return checkText(ctx, field, text, maxSMS)
+	return cmp.Or(checkText(ctx, field, text, maxSMS), checkWhole(ctx, field, text))
 }
 
 // SMSMessages returns the first messages, oldest first, that follow the one with the id after, or all if that is empty.
