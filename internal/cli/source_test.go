@@ -55,6 +55,13 @@ func mac(algorithm func() hash.Hash, secret, text string) []byte {
 	return h.Sum(nil)
 }
 
+func vonageToken(secret, body string) string {
+	encode := base64.RawURLEncoding.EncodeToString
+	claims := fmt.Appendf(nil, `{"iat":%d,"payload_hash":"%x"}`, time.Now().Unix(), sha256.Sum256([]byte(body)))
+	signed := encode([]byte(`{"alg":"HS256"}`)) + "." + encode(claims)
+	return "Bearer " + signed + "." + encode(mac(sha256.New, secret, signed))
+}
+
 func TestEveryProviderIsServedAsSoonAsItIsAdded(t *testing.T) {
 	t.Parallel()
 	d := deploy(t)
@@ -64,8 +71,7 @@ func TestEveryProviderIsServedAsSoonAsItIsAdded(t *testing.T) {
 	const secret, body, sid = "c2VjcmV0", `{"id":"evt_1"}`, "SM0123456789abcdef0123456789abcdef"
 	now, b64, form := fmt.Sprint(time.Now().Unix()), base64.StdEncoding.EncodeToString, "application/x-www-form-urlencoded"
 	vonage := "&messageId=v1&msisdn=14155550123&text=hi&timestamp=" + now + "&to=12345"
-	hub, url64 := fmt.Sprintf("sha256=%x", mac(sha256.New, secret, body)), base64.RawURLEncoding.EncodeToString
-	jwt := url64([]byte(`{"alg":"HS256"}`)) + "." + url64(fmt.Appendf(nil, `{"iat":%s,"payload_hash":"%x"}`, now, sha256.Sum256([]byte(body))))
+	hub := fmt.Sprintf("sha256=%x", mac(sha256.New, secret, body))
 	for name, c := range map[string]struct {
 		flags, body string
 		headers     []string
@@ -76,7 +82,7 @@ func TestEveryProviderIsServedAsSoonAsItIsAdded(t *testing.T) {
 		"vonage":          {"--method sha256", fmt.Sprintf("sig=%x%s", mac(sha256.New, secret, vonage), vonage), []string{"Content-Type", form}},
 		"github":          {"", body, []string{"X-GitHub-Delivery", "d1", "X-GitHub-Event", "push", "X-Hub-Signature-256", hub}},
 		"whatsapp":        {"--verify-token sesame", body, []string{"X-Hub-Signature-256", hub}},
-		"vonage-messages": {"", body, []string{"Authorization", "Bearer " + jwt + "." + url64(mac(sha256.New, secret, jwt))}},
+		"vonage-messages": {"", body, []string{"Authorization", vonageToken(secret, body)}},
 		"svix":            {"", body, []string{"svix-id", "m1", "svix-timestamp", now, "svix-signature", "v1," + b64(mac(sha256.New, "secret", "m1."+now+"."+body))}},
 		"hmac": {"--header X-Hub --algorithm sha1 --encoding base64 --prefix sha1= --id-path id", body,
 			[]string{"X-Hub", "sha1=" + b64(mac(sha1.New, secret, body))}},
@@ -125,6 +131,21 @@ func TestSourceTakesBatchesAndSeveralIDFieldsAndExportsWhatDiffers(t *testing.T)
 	assert.Equal(t, 1, strings.Count(d.await("twins list --workspace sandbox --json", 3, ""), `"differs":true`))
 	assert.Equal(t, 1, strings.Count(d.run("", "twins list --workspace sandbox"), "body differs"))
 	assert.Contains(t, s.Output(), "inbound id was not found")
+}
+
+func TestMessagesOnOtherChannelsAreBilledAndTheirStatusesAreNot(t *testing.T) {
+	t.Parallel()
+	d := deploy(t)
+	s := d.serve()
+	d.run("secret", "source add meta --workspace sandbox --provider whatsapp --verify-token sesame")
+	d.run("secret", "source add vonage --workspace sandbox --provider vonage-messages")
+	batch := `{"entry":[{"changes":[{"value":{"messages":[{"id":"a"},{"id":"b"}],"statuses":[{"id":"c","status":"read"}]}}]}]}`
+	s.do(http.MethodPost, "/inbound/meta", batch, "X-Hub-Signature-256", fmt.Sprintf("sha256=%x", mac(sha256.New, "secret", batch)))
+	for _, body := range []string{`{"message_uuid":"d","channel":"viber_service"}`, `{"message_uuid":"e","status":"read"}`} {
+		s.do(http.MethodPost, "/inbound/vonage", body, "Authorization", vonageToken("secret", body))
+	}
+	d.awaitInbox("sandbox", 5, "")
+	require.JSONEq(t, `{"data": {"wallet": {"debitCount": 3}}}`, s.query(`{ wallet { debitCount } }`).body)
 }
 
 func TestSecretsRotateWithoutARestart(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rs/zerolog"
 	"github.com/shopspring/decimal"
+	"github.com/tidwall/gjson"
 
 	"github.com/gqlonce/gqlonce/inbound"
 	"github.com/gqlonce/gqlonce/internal/database"
@@ -79,6 +80,12 @@ func isBilled(ctx context.Context, tx *sql.Tx, event inbound.Event) (bool, error
 		`SELECT settings FROM sources WHERE name = $1`, event.Source))
 	if source == nil {
 		return false, err
+	}
+	switch source.Provider { // These two also carry messages that are not SMS.
+	case "whatsapp":
+		return gjson.GetBytes(event.Body, "entry.0.changes.0.value.messages.0").Exists(), nil
+	case "vonage-messages":
+		return gjson.GetBytes(event.Body, "status").Type == gjson.Null, nil
 	}
 	return source.Provider == "standard" || source.Provider == "hmac" && source.HMAC.TextPath == "", nil
 }
