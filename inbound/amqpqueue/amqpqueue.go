@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -24,10 +25,13 @@ type Queue struct {
 	url    string
 	names  names
 	policy delivery.Policy
+	// maxHold is how long a fetched event may wait for a worker.
+	maxHold time.Duration
 
 	calls   *delivery.Calls
 	stop    context.CancelFunc
 	stopped chan struct{}
+	depths  atomic.Int64 // calls of Depth
 
 	mu      sync.Mutex    // guards the fields below
 	current *publisher    // nil during an outage
@@ -54,7 +58,7 @@ var validPrefix = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 func New(ctx context.Context, url string, config inbound.QueueConfig, options ...Option) (*Queue, error) {
 	policy, err := delivery.NewPolicy(config)
 	q := &Queue{
-		url: url, names: "gqlonce", policy: policy, calls: delivery.NewCalls(),
+		url: url, names: "gqlonce", policy: policy, maxHold: delivery.MaxWait, calls: delivery.NewCalls(),
 		stopped: make(chan struct{}), changed: make(chan struct{}), outage: errors.New("RabbitMQ has not answered yet"),
 	}
 	for _, option := range options {
