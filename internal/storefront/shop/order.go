@@ -197,7 +197,11 @@ func (s *Shop) CancelOrder(ctx context.Context, orderID string) (*Order, error) 
 		return nil, err
 	}
 	// No charge can start now, but a pending one may have taken money.
-	if order, err = s.finishCharge(ctx, order); err != nil {
+	if _, err = s.finishCharge(ctx, order); err != nil {
+		return nil, err
+	}
+	// An order is read in several queries. If another call settled the charge between them, its refund was missed.
+	if order, err = s.Order(ctx, order.ID); err != nil {
 		return nil, err
 	}
 	return s.finishRefund(ctx, order, order.cancellationKey())
