@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,7 +17,16 @@ import (
 	"github.com/gqlonce/gqlonce/internal/testserver"
 )
 
-func TestManyKeysAreDecidedOnlyOnceTheirNumberIsConfirmed(t *testing.T) {
+// confirmation returns the flag with which a command asks to be run again.
+func (r keysResult) confirmation(t *testing.T) []string {
+	t.Helper()
+	require.Equal(t, 1, r.code, r.stdout)
+	flag := strings.Fields(regexp.MustCompile(`--confirm \S+`).FindString(r.stderr))
+	require.NotEmpty(t, flag, r.stderr)
+	return flag
+}
+
+func TestManyKeysAreDecidedOnlyOnceTheirListIsConfirmed(t *testing.T) {
 	t.Parallel()
 	a := applications["SQLite"](t)
 	for i := range 40 {
@@ -24,7 +34,7 @@ func TestManyKeysAreDecidedOnlyOnceTheirNumberIsConfirmed(t *testing.T) {
 	}
 	a.claim("failed").Settle(adapter.Result{Failed: true})
 	release := append([]string{"release", "--state", "Unknown", "--operation", "SHIP", "--scope", hostile, "--since", "1h", "--reason", "failover"}, a.flags...)
-	for _, more := range [][]string{nil, {"--confirm", "39"}} {
+	for _, more := range [][]string{nil, {"--confirm", "40"}} {
 		asked := a.keys(append(release, more...)...)
 		assert.Equal(t, 1, asked.code)
 		assert.Equal(t, 40, strings.Count(asked.stdout, " unknown "))
@@ -32,7 +42,7 @@ func TestManyKeysAreDecidedOnlyOnceTheirNumberIsConfirmed(t *testing.T) {
 	}
 	assert.Empty(t, a.listed("--state", "released"))
 
-	done := a.keys(append(release, "--confirm", "40")...)
+	done := a.keys(append(release, a.keys(release...).confirmation(t)...)...)
 	require.Zero(t, done.code, done.stderr)
 	assert.Equal(t, 40, strings.Count(done.stderr, `"reason":"failover"`))
 	assert.Len(t, a.listed("--state", "released"), 40)
@@ -50,6 +60,42 @@ func TestManyKeysAreDecidedOnlyOnceTheirNumberIsConfirmed(t *testing.T) {
 		assert.Equal(t, 2, result.code, args)
 		assert.Contains(t, result.stderr, want)
 	}
+}
+
+func TestAConfirmationReachesOnlyTheAttemptsThatWereListed(t *testing.T) {
+	t.Parallel()
+	a := applications["SQLite"](t)
+	a.claim("first").Close()
+	release := append([]string{"release", "--state", "unknown", "--reason", "failover"}, a.flags...)
+	confirmed := slices.Concat(release, a.keys(release...).confirmation(t))
+	assert.Equal(t, 1, a.keys(append([]string{"resolve"}, confirmed[1:]...)...).code, "it confirmed another verdict")
+	require.Zero(t, a.keys(confirmed...).code)
+
+	a.claim("first").Close()
+	assert.Equal(t, 1, a.keys(confirmed...).code, "the key has a later attempt")
+	resolve := append([]string{"resolve", "--scope", hostile, "--key", "first"}, a.flags...)
+	a.keys(append(resolve, a.keys(resolve...).confirmation(t)...)...)
+
+	a.claim("second").Close()
+	assert.Equal(t, 1, a.keys(confirmed...).code, "another key has taken its place")
+	assert.Len(t, a.listed("--state", "unknown"), 1)
+}
+
+func TestAReleaseThatIsRepeatedDoesNotFreeALaterAttempt(t *testing.T) {
+	t.Parallel()
+	a := applications["SQLite"](t)
+	release := append([]string{"release", "--scope", hostile, "--key", "k", "--reason", "no parcel"}, a.flags...)
+	a.claim("k").Close()
+	require.Zero(t, a.keys(release...).code)
+	a.claim("k").Close()
+
+	asked := a.keys(release...)
+	confirmed := slices.Concat(release, asked.confirmation(t))
+	assert.Contains(t, asked.stderr, "has run again since")
+	require.Zero(t, a.keys(confirmed...).code)
+	a.claim("k").Close()
+	assert.Equal(t, 1, a.keys(confirmed...).code)
+	assert.Len(t, a.listed("--state", "unknown"), 1)
 }
 
 func TestStorefrontKeysAreFoundByItsOwnIdsAndNamesWithTheirSteps(t *testing.T) {

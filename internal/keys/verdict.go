@@ -3,6 +3,7 @@ package keys
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"os"
@@ -21,7 +22,7 @@ type verdict struct {
 	namedKey
 	triage.FilterText
 	Reason  string `placeholder:"TEXT" help:"Why. The record keeps it. It is required with --state."`
-	Confirm *int   `placeholder:"COUNT" help:"With --state, the number of keys that you expect to decide. Without it they are only listed."`
+	Confirm string `placeholder:"CODE" help:"The code that this command printed when it listed the keys. It is needed with --state, and for a key that has been released before."`
 	storage.RecordsPlace
 
 	filter triage.Filter
@@ -46,8 +47,8 @@ func (c *verdict) Validate() (err error) {
 	switch c.filter, err = c.Parse(time.Now()); {
 	case err != nil:
 		return err
-	case !c.inBulk() && (c.Operation != "" || c.Since != "" || c.Until != "" || c.Confirm != nil):
-		return errors.New("--operation, --since, --until and --confirm are for many keys: add --state unknown, or --state failed")
+	case !c.inBulk() && (c.Operation != "" || c.Since != "" || c.Until != ""):
+		return errors.New("--operation, --since and --until are for many keys: add --state unknown, or --state failed")
 	case !c.inBulk():
 		return c.check(c.Scope)
 	case c.ID != "" || c.Key != "":
@@ -84,11 +85,17 @@ func (c *verdict) give(ctx context.Context, env Environment, v triage.Verdict) e
 	})
 }
 
-// pick returns the keys to decide. Those of a filter are listed instead, unless the operator has said how many they are.
+// pick returns the keys to decide.
 func (c *verdict) pick(ctx context.Context, d *desk, v triage.Verdict) (keys []triage.Key, err error) {
 	if !c.inBulk() {
 		key, err := c.find(ctx, d, c.Scope)
-		return []triage.Key{key}, err
+		keys = []triage.Key{key}
+		// A command that is repeated, or that two operators both give, must not pass for a verdict on the next attempt.
+		if earlier := key.EarlierRelease; err == nil && earlier != nil && key.Decidable() {
+			return keys, c.confirmed(v, keys, fmt.Sprintf("%q released this key at %s, and it has run again since. "+
+				"Find out what that attempt did", earlier.By, listing.Timestamp(earlier.At)))
+		}
+		return keys, err
 	}
 	_, err = d.scan(ctx, c.filter, func(page []triage.Key) error {
 		keys = append(keys, slices.DeleteFunc(page, func(k triage.Key) bool { return !k.Decidable() })...)
@@ -97,13 +104,27 @@ func (c *verdict) pick(ctx context.Context, d *desk, v triage.Verdict) (keys []t
 	switch {
 	case err != nil:
 		return nil, err
-	case c.Confirm != nil && *c.Confirm == len(keys):
-		return keys, nil
 	case len(keys) == 0:
 		return nil, fmt.Errorf("no key in %s matches, so nothing was changed", d.Location)
 	}
-	return nil, cmp.Or(printKeys(listing.Format{}, keys),
-		fmt.Errorf("nothing was changed. The keys that match are listed above; to %s them, run this again with --confirm %d", v.Verb, len(keys)))
+	return keys, c.confirmed(v, keys, "The keys that match now are listed above. Read the list")
+}
+
+// confirmed lists the keys and fails, unless --confirm has the code of this verdict on exactly these attempts.
+// Their number alone would still fit after one key had taken another's place.
+func (c *verdict) confirmed(v triage.Verdict, keys []triage.Key, advice string) error {
+	attempts := make([]string, len(keys))
+	for i, k := range keys {
+		attempts[i] = k.RecordID + "." + k.Revision
+	}
+	slices.Sort(attempts)
+	sum := sha256.Sum256(fmt.Append(nil, v.Verb, attempts))
+	code := fmt.Sprintf("%d-%x", len(keys), sum[:5])
+	if strings.EqualFold(triage.Unquote(c.Confirm), code) {
+		return nil
+	}
+	return cmp.Or(printKeys(listing.Format{}, keys),
+		fmt.Errorf("nothing was changed. %s, and then to %s, run this again with --confirm %s", advice, v.Verb, code))
 }
 
 // operator is who runs the command, as user@host.

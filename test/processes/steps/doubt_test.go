@@ -13,11 +13,14 @@ import (
 )
 
 // keys runs one of the operator's commands on the key, and returns what it printed.
-func (s *shop) keys(gqlonce, command string) string {
+func (s *shop) keys(gqlonce string, args ...string) string {
 	s.t.Helper()
-	cmd := exec.Command(gqlonce, "keys", command, "--scope", "buyer", "--key", "k")
+	cmd := exec.Command(gqlonce, append(append([]string{"keys"}, args...), "--scope", "buyer", "--key", "k")...)
 	cmd.Dir, cmd.Env = s.t.TempDir(), []string{"REDIS_URL=" + s.records}
 	out, err := cmd.CombinedOutput()
+	if _, code, asked := strings.Cut(string(out), "--confirm "); asked && len(args) == 1 {
+		return s.keys(gqlonce, args[0], "--confirm", strings.TrimSpace(code))
+	}
 	require.NoError(s.t, err, "%s", out)
 	return string(out)
 }
