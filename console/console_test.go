@@ -1,6 +1,8 @@
 package console_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -142,6 +144,8 @@ func TestKeysAreCountedChartedAndFiltered(t *testing.T) {
 			"operation=POST+%2Fpay+%26+go": {failed}, "scope=%22two+words%22": {recent}, "scope=two": nil,
 			"since=2H+ago": {recent, failed}, "since=1d&until=2000-01-01+06:00": {old}, "since=2000-01-01T07:01:00%2B01:00": {recent},
 			"since=2000-01-01+06:00:00+UTC&until=2000-01-01+06:01:00+UTC": {failed},
+			"since=2000-01-01++07:01+%2B01:00":                            {recent}, "since=2000-01-01+01:01:00-05": {recent}, "since=2000-01-01+07:01:00.000+%2B0100": {recent},
+			"since=2+hours+ago": {recent, failed}, "since=90+min": {recent, failed}, "since=1+Day": {recent, failed, old},
 		} {
 			listed := r.send("/keys?"+query, nil)
 			assert.Equal(t, http.StatusOK, listed.Code, query)
@@ -165,10 +169,29 @@ func TestSearchTakesWhatPeoplePaste(t *testing.T) {
 	require.NoError(t, err)
 	defer attempt.Close()
 	id := attempt.RecordID()
-	for _, text := range []string{id, ` "` + strings.ToUpper(id) + `" `, guard.DownstreamKey(attempt.Context(), "charge"), "two words a key", `'two words'   "a key"`} {
+	for _, text := range []string{
+		id, ` "` + strings.ToUpper(id) + `" `, guard.DownstreamKey(attempt.Context(), "charge"), "two words a key", `'two words'   "a key"`,
+		"two words\u00a0a key", `"recordId": "` + id + `",`, "record=" + id, "Idempotency-Record-Id: " + id,
+	} {
 		assert.Equal(t, prefix+"/key?id="+id, r.send("/search", url.Values{"q": {text}}).Header().Get("Location"), text)
 	}
 	assert.Contains(t, r.send("/search", url.Values{"q": {"order-1"}}).text(), "scope, a space, and the key")
+}
+
+// outage is a directory whose database is down.
+type outage struct{}
+
+func (outage) Record(context.Context, string) (string, error) { return "", errors.New("down") }
+func (outage) Scope(context.Context, string) (string, error)  { return "", errors.New("down") }
+
+func TestSearchOutlivesTheDirectoryAndNeverShowsTheKey(t *testing.T) {
+	r := newRig(t, memstore.New(), func(c *console.Config) { c.Directory = outage{} })
+	id := r.leave("two words", "k", "ship")
+	assert.Equal(t, prefix+"/key?id="+id, r.send("/search", url.Values{"q": {"two words k"}}).Header().Get("Location"))
+
+	failed := r.send("/search", url.Values{"q": {"acme private-key"}})
+	assert.Equal(t, http.StatusServiceUnavailable, failed.Code, "the directory might have known it, so it is not unseen")
+	assert.NotContains(t, failed.text(), "private-key")
 }
 
 func TestUsersTextStaysTextAndNoAnswerIsShown(t *testing.T) {

@@ -55,12 +55,15 @@ func (t FilterText) Parse(now time.Time) (f Filter, err error) {
 	return f, nil
 }
 
+// units shortens the words of an age to those of [time.ParseDuration], and to "d".
+var units = strings.NewReplacer(" ", "", "ago", "", "days", "d", "day", "d", "hours", "h", "hour", "h", "minutes", "m", "minute", "m", "min", "m")
+
 func parseTime(name, typed string, now time.Time) (time.Time, error) {
-	text := strings.ToUpper(Unquote(typed))
+	text := strings.ToUpper(strings.Join(strings.Fields(Unquote(typed)), " "))
 	if text == "" {
 		return time.Time{}, nil
 	}
-	age := strings.TrimPrefix(strings.TrimSuffix(strings.ToLower(strings.ReplaceAll(text, " ", "")), "ago"), "-")
+	age := strings.TrimPrefix(units.Replace(strings.ToLower(text)), "-")
 	if d, err := time.ParseDuration(age); err == nil {
 		return now.Add(-d).UTC(), nil
 	}
@@ -68,9 +71,14 @@ func parseTime(name, typed string, now time.Time) (time.Time, error) {
 		return now.UTC().AddDate(0, 0, -int(days)), nil
 	}
 	text = strings.Replace(strings.TrimSuffix(text, " UTC"), " ", "T", 1)
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
-		if t, err := time.Parse(layout, text); err == nil {
-			return t.UTC(), nil
+	if t, err := time.Parse(time.DateOnly, text); err == nil {
+		return t, nil
+	}
+	for _, clock := range []string{"T15:04:05", "T15:04"} {
+		for _, offset := range []string{"", "Z07:00", "Z0700", "Z07", " Z07:00", " Z0700", " Z07"} {
+			if t, err := time.Parse(time.DateOnly+clock+offset, text); err == nil {
+				return t.UTC(), nil
+			}
 		}
 	}
 	return time.Time{}, fmt.Errorf("%s is %q: give an age such as 90m, 6h or 2d, or a time in UTC such as 2027-01-04 13:00", name, typed)

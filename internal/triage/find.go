@@ -18,7 +18,8 @@ var ErrNotAKey = errors.New("a record id has 32 hex digits, and a downstream key
 
 var (
 	idOrDownstreamKey = regexp.MustCompile(`^([0-9a-f]{32})(-[0-9a-f]{24})?$`)
-	spaces            = regexp.MustCompile(`\s+`)
+	spaces            = regexp.MustCompile(`[\s\p{Zs}]+`)
+	idInLine          = regexp.MustCompile(`\b[0-9a-f]{32}\b`)
 )
 
 // RecordID returns the id in a record id or a downstream key, or "".
@@ -44,7 +45,7 @@ func (d *Desk) ByID(ctx context.Context, text string) (Key, error) {
 	if id == "" && d.Directory != nil {
 		known, err := d.Directory.Record(ctx, Unquote(text))
 		if err != nil {
-			return Key{}, fmt.Errorf("look up %q: %w", text, err)
+			return Key{}, fmt.Errorf("look up the id: %w", err) // The text may hold a client's key.
 		}
 		id = RecordID(known)
 	}
@@ -67,19 +68,37 @@ func (d *Desk) ByKey(ctx context.Context, scope, key string) (Key, error) {
 	return d.Show(guard.RecordID(alias, key))
 }
 
-// Search finds a key as ByID does, or by a scope and a key with space between them. Either may hold spaces itself.
+// Search finds a key as ByID does, by a scope and a key with space between them, or by a record id in a pasted line.
+// A scope or a key may hold spaces itself, so it tries each reading until one finds a record. If none does, and one of
+// them failed, it returns that failure, since the key may not be unseen.
 func (d *Desk) Search(ctx context.Context, text string) (Key, error) {
-	k, err := d.ByID(ctx, text)
-	if !errors.Is(err, ErrNotAKey) {
-		return k, err
-	}
 	text = strings.TrimSpace(text)
+	readings := []func() (Key, error){func() (Key, error) { return d.ByID(ctx, text) }}
 	for _, gap := range spaces.FindAllStringIndex(text, maxSplits) {
-		if k, err = d.ByKey(ctx, Unquote(text[:gap[0]]), Unquote(text[gap[1]:])); err != nil || k.Standing() != guard.Unseen {
-			break
+		readings = append(readings, func() (Key, error) { return d.ByKey(ctx, Unquote(text[:gap[0]]), Unquote(text[gap[1]:])) })
+	}
+	if id := idInLine.FindString(text); id != "" && RecordID(text) == "" {
+		readings = append(readings, func() (Key, error) { return d.Show(id) })
+	}
+	var (
+		unseen  Key
+		failure error
+	)
+	for _, read := range readings {
+		switch k, err := read(); {
+		case errors.Is(err, ErrNotAKey):
+		case err != nil:
+			failure = err
+		case k.Standing() != guard.Unseen:
+			return k, nil
+		case unseen.RecordID == "":
+			unseen = k
 		}
 	}
-	return k, err
+	if failure == nil && unseen.RecordID == "" {
+		failure = ErrNotAKey
+	}
+	return unseen, failure
 }
 
 func (d *Desk) scopeNamed(ctx context.Context, name string) (string, error) {
@@ -88,7 +107,7 @@ func (d *Desk) scopeNamed(ctx context.Context, name string) (string, error) {
 	}
 	scope, err := d.Directory.Scope(ctx, Unquote(name))
 	if err != nil {
-		return "", fmt.Errorf("look up the scope %q: %w", name, err)
+		return "", fmt.Errorf("look up the scope: %w", err)
 	}
 	return scope, nil
 }
