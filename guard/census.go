@@ -34,11 +34,14 @@ type Census struct {
 // Census returns the latest count, which all instances share through the store. If the next is due and no other
 // instance has begun it, Census takes it first. One is due after half a lease, or five times as long as the last took
 // if that is more, so it is cheap to call often. After an error the result is still the latest that could be read.
+// Taking a census also reports [OutcomeStoreLost], if the store has lost records.
 func (ad Admin) Census(ctx context.Context) (Census, error) {
 	turn := censusTurn{guard: ad.guard, token: []byte(rand.Text())}
 	won, err := turn.take()
 	if won {
-		err = ad.takeCensus(ctx, &turn)
+		// A loss takes the unknown keys with it. Asking for the memory reports that, even while no keyed call arrives.
+		_, memoryErr := ad.Memory(ctx)
+		err = errors.Join(memoryErr, ad.takeCensus(ctx, &turn))
 	}
 	latest, readErr := ad.latestCensus()
 	return latest, errors.Join(err, readErr)

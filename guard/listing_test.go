@@ -54,6 +54,17 @@ func TestCensusFindsACrashedKeyThatNobodyRetries(t *testing.T) {
 	})
 }
 
+// A loss takes the unknown keys with it, so without the event it would look as if they had all been decided.
+func TestCensusReportsALossThatNoCallHasMet(t *testing.T) {
+	var outcomes []guard.Outcome
+	i, _ := remembering(t, store.Memory{Since: time.Now(), Lost: time.Now()}, func(c *guard.Config) {
+		c.Observer = func(_ context.Context, e guard.Event) { outcomes = append(outcomes, e.Outcome) }
+	})
+	_, err := i.Admin().Census(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, []guard.Outcome{guard.OutcomeStoreLost}, outcomes)
+}
+
 func TestInstancesShareOneCensusAndRestAfterASlowOne(t *testing.T) {
 	for takes, want := range map[time.Duration]int32{0: 8, 10 * time.Second: 2} {
 		synctest.Test(t, func(t *testing.T) {
