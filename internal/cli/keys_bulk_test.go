@@ -121,6 +121,7 @@ func TestStorefrontKeysAreFoundByItsOwnIdsAndNamesWithTheirSteps(t *testing.T) {
 
 			failed := s.query(orderReceiptSend("receipt", ids[0], "lost@example.com")).field("recordId")
 			assert.Contains(t, d.keys("list", "--scope", "demo").stdout, failed+"  failed ")
+			assert.Regexp(t, `reference +"`+ids[0], d.keys("show", failed).stdout, "the key leads back to its order")
 			assert.Regexp(t, `"level":"warn","outcome":"failed","operation":"orderReceiptSend","record":"`+failed, s.Output())
 		})
 	}

@@ -51,6 +51,8 @@ func TestAfterACrashWithNoRetryReplicasFinishPendingWorkOnce(t *testing.T) {
 		finished := func() int { return strings.Count(logs(), "pending work finished") }
 		require.Eventually(t, func() bool { return finished() >= len(documents) }, patience, 10*time.Millisecond)
 		assert.Regexp(t, `"level":"info".*"orderId":"`+order.field("id")+`","status":"SUCCEEDED"`, logs())
+		record := decode[struct{ ID string }](t, d.keys("show", "--json", "--scope", "demo", "--key", "order").stdout).ID
+		assert.Regexp(t, record+`.*"orderId":"`+order.field("id"), logs(), "the key leads to its order")
 		assert.Equal(t, "PAID", s.query(`{ orders { nodes { status } } }`).field("status"))
 		assert.Equal(t, "50.00", s.query(`{ wallet { balance } }`).field("balance"))
 		assert.Equal(t, "SENT", s.smsPage("").Data[0].Status)

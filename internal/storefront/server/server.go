@@ -72,7 +72,7 @@ func Run(ctx context.Context, storage Storage, config Config, out io.Writer) err
 		return err
 	}
 	g, err := guard.New(guard.Config{
-		Store: records.Store, Scope: shop.Scope, Logger: logger, Observer: monitor.observe,
+		Store: records.Store, Scope: shop.Scope, Reference: graph.Reference, Logger: logger, Observer: monitor.observe,
 		Retention: config.Retention, Lease: config.Lease, Timeout: config.Timeout,
 	})
 	if err != nil {

@@ -19,8 +19,9 @@ type Unfinished struct {
 	WorkspaceID string
 	// OrderID is set for a payment.
 	OrderID string
+	// DownstreamKey starts with the record id of the request that left the row, if that had an idempotency key.
+	DownstreamKey string
 
-	key    string
 	finish func(*Shop, context.Context, *Unfinished) (status string, err error)
 }
 
@@ -43,7 +44,7 @@ func (s *Shop) ClaimUnfinished(ctx context.Context, limit int, lease time.Durati
 		// PostgreSQL checks the outer condition again on a row that another process has just claimed.
 		rows, failure := database.Select(ctx, s.db, func(u *Unfinished) []any {
 			u.finish = kind.finish
-			return []any{&u.ID, &u.key, &u.WorkspaceID, &u.OrderID}
+			return []any{&u.ID, &u.DownstreamKey, &u.WorkspaceID, &u.OrderID}
 		}, `UPDATE `+kind.table+` SET held_until = $3
 			WHERE `+due+` AND id IN (SELECT id FROM `+kind.table+` WHERE `+due+` ORDER BY held_until LIMIT $4)
 			RETURNING id, downstream_key, `+kind.owners,
@@ -74,7 +75,7 @@ func (s *Shop) resumePayment(ctx context.Context, u *Unfinished) (status string,
 }
 
 func (s *Shop) resumeTopUp(ctx context.Context, u *Unfinished) (string, error) {
-	topUp, err := s.finishTopUp(ctx, u.key)
+	topUp, err := s.finishTopUp(ctx, u.DownstreamKey)
 	if err != nil {
 		return "", err
 	}
@@ -82,7 +83,7 @@ func (s *Shop) resumeTopUp(ctx context.Context, u *Unfinished) (string, error) {
 }
 
 func (s *Shop) resumeSMS(ctx context.Context, u *Unfinished) (string, error) {
-	message, err := s.finishSMS(ctx, u.key)
+	message, err := s.finishSMS(ctx, u.DownstreamKey)
 	if e, ok := errors.AsType[*Error](err); ok && e.Code == SMSOutcomeUnknown {
 		_, failure := s.db.ExecContext(ctx, `UPDATE sms_messages SET held_until = $1 WHERE id = $2`, int64(math.MaxInt64), u.ID)
 		return "", errors.Join(err, failure)

@@ -41,7 +41,7 @@ func FinishPending(ctx context.Context, s *shop.Shop) error {
 func finish(ctx context.Context, s *shop.Shop, row *shop.Unfinished) {
 	ctx, cancel := context.WithTimeout(ctx, finishTimeout)
 	defer cancel()
-	about := zerolog.Ctx(ctx).With().Str("workspace", row.WorkspaceID).Str("id", row.ID)
+	about := zerolog.Ctx(ctx).With().Str("workspace", row.WorkspaceID).Str("id", row.ID).Str("downstreamKey", row.DownstreamKey)
 	if row.OrderID != "" {
 		about = about.Str("orderId", row.OrderID)
 	}
