@@ -70,7 +70,7 @@ func (k Key) Retry() string {
 		return "A retry runs it again, skips its finished steps and sends the same downstream keys. " +
 			"If a step is in doubt and has no check, the retry gets OUTCOME_UNKNOWN."
 	case standing == guard.Completed:
-		return "A retry gets that answer, and does not run the work again."
+		return "A retry gets that answer, or RESULT_UNAVAILABLE if it was not kept. The work does not run again."
 	case standing == guard.Failed:
 		return "A retry gets that failure, and runs nothing."
 	default:

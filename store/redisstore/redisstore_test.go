@@ -79,13 +79,15 @@ func TestEachCallIsOneRoundTripAndConcurrentCallsShareThem(t *testing.T) {
 		_, err = s.Swap(t.Context(), id, claim, answer, time.Hour)
 		assert.NoError(t, err)
 	}
-	before := proxy.RoundTrips()
-	claimAndSettle("id")
-	assert.Equal(t, 2, proxy.RoundTrips()-before)
-	holds, err := s.Create(t.Context(), "id", claim, time.Hour)
-	require.NoError(t, err)
-	assert.Equal(t, answer, holds)
-	assert.Equal(t, 3, proxy.RoundTrips()-before)
+	// An idle instance also looks by itself, which can fall within any one try.
+	var before int
+	eventually(t, func() bool {
+		before = proxy.RoundTrips()
+		id := "first" + strconv.Itoa(before)
+		claimAndSettle(id)
+		requireHolds(t, s, id, answer)
+		return proxy.RoundTrips()-before == 3
+	})
 
 	var all sync.WaitGroup
 	for i := range 500 {

@@ -187,7 +187,7 @@ func TestCallsWithoutAKey(t *testing.T) {
 			row(c[0], number(without), number(with), fmt.Sprintf("%.1f%%", 100*(with/without-1)))
 		}
 	}
-	require.NotRegexp(t, "cmdstat_(set|evalsha)", admin.Info(t.Context(), "commandstats").Val())
+	require.ElementsMatch(t, admin.Keys(t.Context(), "gqlonce:memory:*").Val(), admin.Keys(t.Context(), "*").Val(), "no call left a record")
 }
 
 const startUpProgram = `package main
