@@ -3,6 +3,7 @@ package inbound
 import (
 	"errors"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -33,6 +34,28 @@ func (b *batch) add(body string) error {
 		return errBatchTooLarge
 	}
 	return nil
+}
+
+// keepApart numbers the items of one batch that share an id and differ. A sender does not retry within a delivery, so
+// they are separate events. A hash would not do for the number, because a retry counter in the body changes it.
+func keepApart(messages []message) {
+	numbers := map[string]map[string]int{} // by id, and then by body
+	for i := range messages {
+		m := &messages[i]
+		if isBlank(m.id) {
+			continue
+		}
+		if numbers[m.id] == nil {
+			numbers[m.id] = map[string]int{}
+		}
+		seen, body := numbers[m.id], m.bodyHash()
+		if seen[body] == 0 {
+			seen[body] = len(seen) + 1
+		}
+		if seen[body] > 1 {
+			m.id += ":item:" + strconv.Itoa(seen[body])
+		}
+	}
 }
 
 // listsOn returns the path of each list that a path enters at index 0, outermost first. That of the whole body is "".

@@ -62,6 +62,19 @@ func TestBatchesOfEveryShape(t *testing.T) {
 	}
 }
 
+func TestItemsOfOneBatchThatShareAnIDAndDifferAreAllKept(t *testing.T) {
+	r := newRig(t, memstore.New(), batchCarrier)
+	sent, read := `{"id":"m1","status":"sent"}`, `{"id":"m1","status":"read"}`
+	bodies := map[string]string{}
+	for _, event := range r.accept(batchOf(sent, read, `{"id": "m1", "status": "read"}`, sent)) {
+		bodies[event.ID] = string(event.Body)
+	}
+	assert.Equal(t, map[string]string{"m1": batchBody(sent), "m1:item:2": batchBody(read)}, bodies)
+
+	retry := strings.ReplaceAll(batchBody(sent, read), `"id"`, `"attempt":2,"id"`)
+	assert.Len(t, r.accept(fromCarrier(retry), batchOf(read, sent), batchOf(read)), 2)
+}
+
 func TestItemsWithoutAnIDAreKeptApartAndEmptyBatchIsKept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, items := newRig(t, memstore.New(), batchCarrier), []string{`{"id":"m1"}`, `{"n":1}`, `{"n":1}`, `null`}

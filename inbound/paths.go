@@ -25,6 +25,7 @@ func (c HMACConfig) messages(d delivery) ([]message, error) {
 	for i, body := range items.bodies {
 		messages[i] = c.message(d, []byte(body), i)
 	}
+	keepApart(messages)
 	return messages, nil
 }
 
