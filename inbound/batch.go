@@ -2,7 +2,10 @@ package inbound
 
 import (
 	"errors"
+	"maps"
+	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -82,6 +85,47 @@ func split(text string, lists []string, each func(text string) error) error {
 		if err := split(before+"["+item.Raw+"]"+after, lists[1:], each); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// splitForm is split for a form, in which the fields of an item have its index in their names, as in list[1][id].
+func splitForm(fields url.Values, lists []string, each func(text string) error) error {
+	if len(lists) == 0 {
+		return each(fields.Encode())
+	}
+	var prefix string
+	if lists[0] != "" {
+		dotted, bracketed := fieldNames(lists[0])
+		prefix = regexp.QuoteMeta(dotted+".") + "|" + regexp.QuoteMeta(bracketed+"[")
+	}
+	ofItem, err := regexp.Compile(`(?s)^(` + prefix + `)(\d{1,9})([.\[\]].*|)$`)
+	if err != nil { // The path is not UTF-8.
+		return each(fields.Encode())
+	}
+	shared, items := url.Values{}, map[int]url.Values{}
+	for name, values := range fields {
+		match := ofItem.FindStringSubmatch(name)
+		if match == nil {
+			shared[name] = values
+			continue
+		}
+		index, _ := strconv.Atoi(match[2])
+		if items[index] == nil {
+			items[index] = url.Values{}
+		}
+		name = match[1] + "0" + match[3]
+		items[index][name] = append(items[index][name], values...)
+	}
+	if len(items) == 0 {
+		return each(fields.Encode())
+	}
+	for _, index := range slices.Sorted(maps.Keys(items)) {
+		maps.Copy(items[index], shared)
+		if err := splitForm(items[index], lists[1:], each); err != nil {
+			return err
+		}
+		delete(items, index)
 	}
 	return nil
 }

@@ -75,6 +75,27 @@ func TestItemsOfOneBatchThatShareAnIDAndDifferAreAllKept(t *testing.T) {
 	assert.Len(t, r.accept(fromCarrier(retry), batchOf(read, sent), batchOf(read)), 2)
 }
 
+func TestEachItemOfAFormsListIsAnEvent(t *testing.T) {
+	for _, test := range []struct {
+		path, alone, batch string
+		bodies             []string
+	}{
+		{
+			"data.list.0.id", "data[list][0][id]=1", "to=x&data[list][0][id]=1&data%5Blist%5D%5B10%5D%5Bid%5D=2&data[list][10][text]=a+b&data[list][size]=2",
+			[]string{"data%5Blist%5D%5B0%5D%5Bid%5D=2&data%5Blist%5D%5B0%5D%5Btext%5D=a+b&data%5Blist%5D%5Bsize%5D=2&to=x"},
+		},
+		{"a.0.b.0", "a.0.b.0=1", "a.0.b.0=1&a.0.b.1=2&a.1.b.0=3&a.2x=y", []string{"a.0.b.0=2&a.2x=y", "a.0.b.0=3&a.2x=y"}},
+		{"0.id", "0[id]=1", "0[id]=1&1[id]=2", []string{"0%5Bid%5D=2"}},
+	} {
+		r := newRig(t, memstore.New(), byPaths(inbound.HMACConfig{IDPath: test.path}))
+		var bodies []string
+		for _, event := range r.accept(fromCarrier(test.alone), fromCarrier(test.batch), fromCarrier(test.batch)) {
+			bodies = append(bodies, string(event.Body))
+		}
+		assert.ElementsMatch(t, append(test.bodies, test.alone), bodies, test.path)
+	}
+}
+
 func TestItemsWithoutAnIDAreKeptApartAndEmptyBatchIsKept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, items := newRig(t, memstore.New(), batchCarrier), []string{`{"id":"m1"}`, `{"n":1}`, `{"n":1}`, `null`}

@@ -2,6 +2,7 @@ package inbound
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -47,32 +48,49 @@ var formStart = regexp.MustCompile(`^[\w.%+\[\]-]+=`)
 // finder returns the value at a path, which is empty if there is none.
 type finder func(path string) gjson.Result
 
-// parseFields reads a body that is JSON or a form. In a form, the path a.b leads to the field a.b or a[b].
+// parseFields reads a body that is JSON or a form.
 func parseFields(body []byte) (at finder, unreadable string) {
-	value, unreadable := parseJSON(body)
-	text := string(content(body))
-	if unreadable == "" || !formStart.MatchString(text) {
-		return value.Get, unreadable
-	}
-	fields, err := parseForm(text)
-	if err != nil {
-		return value.Get, "the body is a form that is malformed or has too many fields"
-	}
-	if plain, _ := url.QueryUnescape(text); utf8.ValidString(plain) {
-		unreadable = ""
-	} else {
-		unreadable = "the body is a form that is not UTF-8"
+	value, notJSON := parseJSON(body)
+	fields, unreadable := formOf(body)
+	if fields == nil {
+		return value.Get, cmp.Or(unreadable, notJSON)
 	}
 	return func(path string) gjson.Result {
-		name := strings.ReplaceAll(path, `\.`, ".")
-		if first, rest, nested := strings.Cut(name, "."); nested && !fields.Has(name) {
-			name = first + "[" + strings.ReplaceAll(rest, ".", "][") + "]"
+		name, bracketed := fieldNames(path)
+		if !fields.Has(name) {
+			name = bracketed
 		}
 		if len(fields[name]) != 1 { // Of a repeated field, no one value stands for the event.
 			return gjson.Result{}
 		}
 		return gjson.Result{Type: gjson.String, Str: fields.Get(name), Raw: fields.Get(name)}
 	}, unreadable
+}
+
+// formOf returns the fields of a body that is a form, and what is wrong with it. Any other body has neither.
+func formOf(body []byte) (fields url.Values, unreadable string) {
+	if !formStart.Match(content(body)) {
+		return nil, ""
+	}
+	text := string(content(body))
+	fields, err := parseForm(text)
+	if err != nil {
+		return nil, "the body is a form that is malformed or has too many fields"
+	}
+	if plain, _ := url.QueryUnescape(text); !utf8.ValidString(plain) {
+		return fields, "the body is a form that is not UTF-8"
+	}
+	return fields, ""
+}
+
+// fieldNames returns the two ways in which a form spells the path a.b, which are a.b and a[b].
+func fieldNames(path string) (dotted, bracketed string) {
+	dotted = strings.ReplaceAll(path, `\.`, ".")
+	first, rest, nested := strings.Cut(dotted, ".")
+	if !nested {
+		return dotted, dotted
+	}
+	return dotted, first + "[" + strings.ReplaceAll(rest, ".", "][") + "]"
 }
 
 // scalar returns a string, or a number with every digit that was sent. Any other value is "".

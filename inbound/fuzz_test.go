@@ -2,7 +2,10 @@ package inbound_test
 
 import (
 	"encoding/json"
+	"maps"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -113,6 +116,22 @@ func FuzzBatchIsCutIntoItsItems(f *testing.F) {
 		for _, event := range append(events, viaWhatsApp...) {
 			require.True(t, string(event.Body) == body || json.Valid(event.Body), "%s", event.Body)
 		}
+	})
+}
+
+func FuzzNoFieldOfAFormsBatchIsLost(f *testing.F) {
+	f.Add("a[1][b][0][id]", "a[1][b][1][id]")
+	f.Add("a.0.b.0.id", "a.00.b.0.id")
+	f.Add("a[1]\xff", "a.2")
+	f.Fuzz(func(t *testing.T, name1, name2 string) {
+		fields := url.Values{"a[0][b][0][id]": {"first"}}
+		fields.Add(name1, "second")
+		fields.Add(name2, "third")
+		var values []string
+		for _, event := range newRig(t, memstore.New(), byPaths(inbound.HMACConfig{IDPath: "a.0.b.0.id"})).accept(fromCarrier(fields.Encode())) {
+			values = append(values, slices.Concat(slices.Collect(maps.Values(made(url.ParseQuery(string(event.Body)))))...)...)
+		}
+		require.Subset(t, values, []string{"first", "second", "third"})
 	})
 }
 

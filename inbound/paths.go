@@ -12,10 +12,14 @@ import (
 func (c HMACConfig) messages(d delivery) ([]message, error) {
 	var items batch
 	if lists := listsOn(cmp.Or(c.IDPath, c.TextPath)); len(lists) > 0 {
+		var err error
 		if _, unreadable := parseJSON(d.body); unreadable == "" {
-			if err := split(string(content(d.body)), lists, items.add); err != nil {
-				return nil, err
-			}
+			err = split(string(content(d.body)), lists, items.add)
+		} else if fields, _ := formOf(d.body); fields != nil {
+			err = splitForm(fields, lists, items.add)
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
 	if len(items.bodies) <= 1 {
