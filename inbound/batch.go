@@ -33,11 +33,13 @@ type batch struct {
 
 func (b *batch) add(body string) error {
 	b.bodies, b.bytes = append(b.bodies, body), b.bytes+len(body)
-	if len(b.bodies) > maxItems || len(b.bodies) > 1 && b.bytes > maxBatchBytes {
+	if tooLarge(len(b.bodies), b.bytes) {
 		return errBatchTooLarge
 	}
 	return nil
 }
+
+func tooLarge(items, bytes int) bool { return items > maxItems || items > 1 && bytes > maxBatchBytes }
 
 // keepApart numbers the items of one batch that share an id and differ. A sender does not retry within a delivery, so
 // they are separate events. A hash would not do for the number, because a retry counter in the body changes it.

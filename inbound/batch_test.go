@@ -175,3 +175,11 @@ func TestBatchPastItsLimitsIsRefusedWhole(t *testing.T) {
 	}
 	assert.Empty(t, r.published())
 }
+
+func TestBatchOfAnApplicationsOwnSenderHasTheSameLimits(t *testing.T) {
+	r := newRig(t, memstore.New(), made(inbound.NewSender(func(*http.Request, []byte) ([]inbound.Item, error) {
+		return make([]inbound.Item, 65), nil // Each has the whole body.
+	})))
+	assert.Equal(t, http.StatusRequestEntityTooLarge, r.status(posted(strings.Repeat("x", 1<<20))))
+	assert.Zero(t, len(r.published()))
+}

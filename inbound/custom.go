@@ -33,11 +33,15 @@ func NewSender(read func(r *http.Request, body []byte) ([]Item, error)) (*Sender
 		if err != nil {
 			return nil, err
 		}
-		if len(items) > maxItems {
-			return nil, errBatchTooLarge
-		}
 		messages := make([]message, len(items))
+		var size int
 		for i, item := range items {
+			if item.Body == nil {
+				item.Body = d.body
+			}
+			if size += len(item.Body); tooLarge(i+1, size) {
+				return nil, errBatchTooLarge
+			}
 			messages[i] = item.message()
 		}
 		if len(messages) == 1 {
