@@ -144,6 +144,12 @@ func TestVonageTokenMustSignTheBody(t *testing.T) {
 	assert.Len(t, r.accept(posted("{\n  \"message_uuid\": \"a\"\n}", "Authorization", valid)), 1)
 }
 
+func TestVonageBodyWithNoIDIsADuplicateInAnyLayoutThatItsTokenSigns(t *testing.T) {
+	r := newRig(t, memstore.New(), made(inbound.VonageMessages(liveSecret)))
+	first := fromVonageMessages(liveSecret, time.Now(), `{"text":"YES"}`)
+	assert.Len(t, r.accept(first, posted(`{ "text":"YES"}`, "Authorization", first.Header.Get("Authorization"))), 1)
+}
+
 func TestApplicationsOwnSender(t *testing.T) {
 	public, private, err := ed25519.GenerateKey(nil)
 	require.NoError(t, err)

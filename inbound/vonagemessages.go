@@ -31,6 +31,7 @@ func (v vonageMessages) read(d delivery) (message, error) {
 	}
 	event, unreadable := parseJSON(d.body)
 	m := message{body: d.body, unreadable: unreadable}
+	m.signed = m.bodyHash() // One token signs every layout of the JSON.
 	id := m.need("message_uuid", idOf(event.Get("message_uuid")))
 	if status := event.Get("status"); status.Type != gjson.Null {
 		m.compose(false, id, m.need("status", idOf(status)))
