@@ -17,8 +17,8 @@ import (
 )
 
 // This file joins the parts of a long SMS. Parts meet in a note in the record store, since they may reach different
-// gateways. None is acknowledged until its text has been published, so the sender's retries serve as the timer for a
-// part that never comes, and neither a crash nor a lost note loses any text.
+// gateways. None is acknowledged until its text has been published, so neither a crash nor a lost note loses any text.
+// The wait for a part that never comes is ended by the sender's retry, or by a timer in case the sender has given up.
 
 const (
 	maxParts = 255
@@ -59,11 +59,13 @@ func (g *Gateway) join(ctx context.Context, source Source, m message) (message, 
 		Key: ownPrefix + "parts-" + digest(m.sms.From, m.sms.To, m.part.reference, strconv.Itoa(m.part.total)),
 	}
 	own := heldPart{ID: m.id, Number: m.part.number, Text: []byte(m.sms.Text), Body: m.body, Type: label(m.contentType), At: time.Now().UTC()}
+	// This is false for a retry, whose part an earlier request has put in the note.
+	isOwn := func(p heldPart) bool { return p.ID == own.ID && p.At.Equal(own.At) }
 	for until := own.At.Add(min(partsLinger, g.config.Timeout/2)); ; {
-		var joined []heldPart
+		var held, joined []heldPart
 		err := await(ctx, func() error {
 			return records.Update(ctx, note, func(old []byte) []byte {
-				var held []heldPart
+				held = nil
 				_ = json.Unmarshal(old, &held) // What a note has lost is delivered again.
 				held, joined = gather(held, own, m.part.total, time.Now())
 				if encoded, err := json.Marshal(held); err == nil && len(encoded) <= records.MaxAnswerBytes() {
@@ -81,11 +83,25 @@ func (g *Gateway) join(ctx context.Context, source Source, m message) (message, 
 		case err != nil:
 			return m, err
 		case joined != nil:
-			m.shared = slices.ContainsFunc(joined, func(p heldPart) bool { return p.ID == own.ID && p.At.Equal(own.At) })
+			m.shared = m.shared || slices.ContainsFunc(joined, isOwn)
 			return m.joinedFrom(joined), nil
 		case time.Now().After(until) || !backoff.Sleep(ctx, partsPoll):
+			if slices.ContainsFunc(held, isOwn) {
+				time.AfterFunc(partsWait, func() { g.stopWaiting(context.WithoutCancel(ctx), source, m) })
+			}
 			return m, errAwaitingParts
 		}
+	}
+}
+
+// stopWaiting does for a part what the sender's retry would do.
+func (g *Gateway) stopWaiting(ctx context.Context, source Source, m message) {
+	ctx, cancel := context.WithTimeout(ctx, g.config.Timeout)
+	defer cancel()
+	m.shared = true
+	if err := contain(func() error { return g.admit(ctx, source, []message{m}, m.body) }); err != nil {
+		g.config.Logger.Warn().Ctx(ctx).Str("source", source.Name).Err(err).
+			Msg("inbound part of a long SMS is left to the sender's retry")
 	}
 }
 

@@ -100,6 +100,20 @@ func TestWhenAPartNeverComesTheRestIsPublishedAsIncomplete(t *testing.T) {
 	})
 }
 
+func TestPartIsPublishedEvenIfTheSenderGivesUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, memstore.New(), vonageSender, defaultTimeout)
+		r.answer(part("a", 1, 3, "one "))
+		r.answer(part("c", 3, 3, " three"))
+		r.answer(part("x", 1, 2, "whole "))
+		r.accept(part("y", 2, 2, "text"))
+		time.Sleep(6 * time.Minute)
+		assert.Equal(t, []string{"whole text", "one \uFFFD three"}, textsOf(r.published()))
+		assert.Empty(t, r.dropped())
+		assert.Len(t, r.accept(part("a", 1, 3, "one "), part("c", 3, 3, " three")), 2)
+	})
+}
+
 func TestMessagesWithOneReferenceAreNotMixed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, memstore.New(), vonageSender, defaultTimeout)
@@ -110,7 +124,7 @@ func TestMessagesWithOneReferenceAreNotMixed(t *testing.T) {
 			r.answer(fromVonage(changed(vonageSMS(name, "from another phone"), "msisdn", "14155550111", "concat-ref", "7", "concat-part", "2", "concat-total", "2")))
 			r.accept(part(name+"2", 2, 2, name+" ends"))
 		}
-		assert.Equal(t, []string{"x begins, x ends", "y begins, y ends"}, textsOf(r.accept(part("x1", 1, 2, "x begins, "))))
+		assert.Equal(t, []string{"\uFFFDyes", "x begins, x ends", "y begins, y ends"}, textsOf(r.accept(part("x1", 1, 2, "x begins, "))))
 	})
 }
 
