@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -49,6 +50,8 @@ type heldPart struct {
 	At     time.Time `json:"at"`
 	// Event is the id of the event that the part belongs to. It is set once, so that every retry makes the same event.
 	Event string `json:"event,omitempty"`
+	// Incomplete says that its event lacks parts, and that no late part has completed the message yet.
+	Incomplete bool `json:"incomplete,omitempty"`
 }
 
 // join returns the message that a part belongs to, or errAwaitingParts.
@@ -113,7 +116,7 @@ func gather(held []heldPart, own heldPart, total int, now time.Time) (all, joine
 		i, held = len(held), append(held, own)
 	}
 	if held[i].Event == "" {
-		assign(held, &held[i], total, now)
+		held = assign(held, &held[i], total, now)
 	}
 	if held[i].Event == "" {
 		return held, nil
@@ -128,25 +131,43 @@ func gather(held []heldPart, own heldPart, total int, now time.Time) (all, joine
 }
 
 // assign gives an event to a part and the free parts that came nearest to it, if they are all there or time is up.
-func assign(held []heldPart, own *heldPart, total int, now time.Time) {
-	apart := func(p *heldPart) time.Duration { return p.At.Sub(own.At).Abs() }
-	chosen, first := map[int]*heldPart{own.Number: own}, own.Number
-	for i := range held {
-		p := &held[i]
-		if other := chosen[p.Number]; p.Event == "" && apart(p) <= partsApart && (other == nil || apart(p) < apart(other)) {
-			chosen[p.Number], first = p, min(first, p.Number)
-		}
+// Only then do parts of incomplete events fill the gaps, because they may be left from an earlier message.
+func assign(held []heldPart, own *heldPart, total int, now time.Time) []heldPart {
+	free := nearest(held, own, func(p *heldPart) bool { return p.Event == "" })
+	if len(free) < total && now.Sub(own.At) < partsWait {
+		return held
 	}
-	if len(chosen) < total && now.Sub(own.At) < partsWait {
-		return
-	}
-	event := chosen[first].ID
-	if len(chosen) > 1 {
+	event := free[slices.Min(slices.Collect(maps.Keys(free)))].ID
+	if len(free) > 1 {
 		event += ":joined"
 	}
-	for _, p := range chosen {
-		p.Event = event
+	var copies []heldPart // The originals keep their event, for their own retries.
+	earlier := nearest(held, own, func(p *heldPart) bool { return p.Incomplete && free[p.Number] == nil })
+	if delete(earlier, own.Number); len(earlier) > 0 && len(free)+len(earlier) == total {
+		event = own.ID + ":completed"
+		for _, p := range earlier {
+			p.Incomplete = false
+			copies = append(copies, *p)
+			copies[len(copies)-1].Event = event
+		}
 	}
+	for _, p := range free {
+		p.Event, p.Incomplete = event, len(free)+len(copies) < total
+	}
+	return append(held, copies...)
+}
+
+// nearest returns own and, for each other number, the eligible part that came nearest to it in time.
+func nearest(held []heldPart, own *heldPart, eligible func(*heldPart) bool) map[int]*heldPart {
+	apart := func(p *heldPart) time.Duration { return p.At.Sub(own.At).Abs() }
+	chosen := map[int]*heldPart{own.Number: own}
+	for i := range held {
+		p := &held[i]
+		if other := chosen[p.Number]; eligible(p) && apart(p) <= partsApart && (other == nil || apart(p) < apart(other)) {
+			chosen[p.Number] = p
+		}
+	}
+	return chosen
 }
 
 // joinedFrom is the message that parts make. A gap in its text is marked with U+FFFD.

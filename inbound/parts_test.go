@@ -3,6 +3,7 @@ package inbound_test
 import (
 	"context"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -95,8 +96,14 @@ func TestWhenAPartNeverComesTheRestIsPublishedAsIncomplete(t *testing.T) {
 		r.answer(part("b", 2, 3, "two"))
 		time.Sleep(5 * time.Minute)
 		events = r.accept(part("b", 2, 3, "two"))
-		assert.Equal(t, "\uFFFDtwo\uFFFD", events[1].SMS.Text, "a part that is too late is not lost")
-		assert.Equal(t, "b:part:2", events[1].ID)
+		assert.Equal(t, "one two three", events[1].SMS.Text, "a late part completes its message")
+		assert.Equal(t, "b:part:2:completed", events[1].ID)
+		assert.Empty(t, events[1].Unreadable)
+
+		r.answer(part("another", 2, 3, "2"))
+		time.Sleep(5 * time.Minute)
+		events = r.accept(part("another", 2, 3, "2"), part("a", 1, 3, "one "), part("b", 2, 3, "two"))
+		assert.Equal(t, []string{"\uFFFD2\uFFFD"}, textsOf(events[2:]), "a message is completed once")
 	})
 }
 
@@ -111,6 +118,20 @@ func TestPartIsPublishedEvenIfTheSenderGivesUp(t *testing.T) {
 		assert.Equal(t, []string{"whole text", "one \uFFFD three"}, textsOf(r.published()))
 		assert.Empty(t, r.dropped())
 		assert.Len(t, r.accept(part("a", 1, 3, "one "), part("c", 3, 3, " three")), 2)
+	})
+}
+
+func TestSenderThatWaitsForEachPartsAnswerStillMakesOneWholeMessage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, memstore.New(), vonageSender, defaultTimeout)
+		for i, text := range []string{"I ", "never said ", "yes"} {
+			for try := 0; r.status(part("m"+strconv.Itoa(i), i+1, 3, text)) != http.StatusOK; try++ {
+				require.Less(t, try, 10)
+				time.Sleep(time.Minute)
+			}
+		}
+		whole := slices.DeleteFunc(r.published(), func(e inbound.Event) bool { return e.Unreadable != "" })
+		assert.Equal(t, []string{"I never said yes"}, textsOf(whole))
 	})
 }
 
