@@ -181,5 +181,5 @@ func TestBatchOfAnApplicationsOwnSenderHasTheSameLimits(t *testing.T) {
 		return make([]inbound.Item, 65), nil // Each has the whole body.
 	})))
 	assert.Equal(t, http.StatusRequestEntityTooLarge, r.status(posted(strings.Repeat("x", 1<<20))))
-	assert.Zero(t, len(r.published()))
+	assert.Empty(t, idsOf(r.published()))
 }

@@ -54,13 +54,18 @@ func TestPartsThatReachSeveralGatewaysAtOnceAreOneMessage(t *testing.T) {
 func TestPartIsAcknowledgedOnlyOnceItsMessageIsPublished(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, memstore.New(), vonageSender, defaultTimeout)
+		brokerIsBack := time.Now().Add(20 * time.Hour)
+		r.publish = func(context.Context, inbound.Event) error {
+			if time.Now().Before(brokerIsBack) {
+				return errBroker
+			}
+			return nil
+		}
 		w := r.answer(part("b", 2, 2, "yes"))
 		assert.Equal(t, http.StatusServiceUnavailable, w.Code)
 		assert.Contains(t, w.Body.String(), "waiting for the others")
 
-		r.publish = func(context.Context, inbound.Event) error { return errBroker }
 		assert.Equal(t, http.StatusServiceUnavailable, r.status(part("a", 1, 2, "I never said ")))
-		r.publish = nil
 		time.Sleep(20 * time.Hour)
 		events := r.accept(part("b", 2, 2, "yes"), part("a", 1, 2, "I never said "), part("b", 2, 2, "yes"))
 		require.Equal(t, []string{"I never said yes"}, textsOf(events))
@@ -118,6 +123,18 @@ func TestPartIsPublishedEvenIfTheSenderGivesUp(t *testing.T) {
 		assert.Equal(t, []string{"whole text", "one \uFFFD three"}, textsOf(r.published()))
 		assert.Empty(t, r.dropped())
 		assert.Len(t, r.accept(part("a", 1, 3, "one "), part("c", 3, 3, " three")), 2)
+	})
+}
+
+func TestRetryEndsTheWaitForPartsAfterARestart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		records := memstore.New()
+		stopped, started := newRig(t, records, vonageSender, defaultTimeout), newRig(t, records, vonageSender, defaultTimeout)
+		stopped.answer(part("a", 1, 2, "one "))
+		require.NoError(t, stopped.guard.Shutdown(t.Context()))
+		time.Sleep(6 * time.Minute)
+		assert.Equal(t, []string{"one \uFFFD"}, textsOf(started.accept(part("a", 1, 2, "one "))))
+		assert.Empty(t, stopped.published())
 	})
 }
 
