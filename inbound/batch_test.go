@@ -67,7 +67,7 @@ func TestItemsOfOneBatchThatShareAnIDAndDifferAreAllKept(t *testing.T) {
 	sent, read := `{"id":"m1","status":"sent"}`, `{"id":"m1","status":"read"}`
 	bodies := map[string]string{}
 	for _, event := range r.accept(batchOf(sent, read, `{"id": "m1", "status": "read"}`, sent)) {
-		bodies[event.ID] = string(event.Body)
+		bodies[event.ID] = strings.ReplaceAll(string(event.Body), " ", "") // Either of two equal items may be first.
 	}
 	assert.Equal(t, map[string]string{"m1": batchBody(sent), "m1:item:2": batchBody(read)}, bodies)
 
