@@ -2,7 +2,11 @@ package inbound
 
 import (
 	"errors"
+	"maps"
+	"net/url"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -29,10 +33,34 @@ type batch struct {
 
 func (b *batch) add(body string) error {
 	b.bodies, b.bytes = append(b.bodies, body), b.bytes+len(body)
-	if len(b.bodies) > maxItems || len(b.bodies) > 1 && b.bytes > maxBatchBytes {
+	if tooLarge(len(b.bodies), b.bytes) {
 		return errBatchTooLarge
 	}
 	return nil
+}
+
+func tooLarge(items, bytes int) bool { return items > maxItems || items > 1 && bytes > maxBatchBytes }
+
+// keepApart numbers the items of one batch that share an id and differ. A sender does not retry within a delivery, so
+// they are separate events. A hash would not do for the number, because a retry counter in the body changes it.
+func keepApart(messages []message) {
+	numbers := map[string]map[string]int{} // by id, and then by body
+	for i := range messages {
+		m := &messages[i]
+		if isBlank(m.id) {
+			continue
+		}
+		if numbers[m.id] == nil {
+			numbers[m.id] = map[string]int{}
+		}
+		seen, body := numbers[m.id], m.bodyHash()
+		if seen[body] == 0 {
+			seen[body] = len(seen) + 1
+		}
+		if seen[body] > 1 {
+			m.id += ":item:" + strconv.Itoa(seen[body])
+		}
+	}
 }
 
 // listsOn returns the path of each list that a path enters at index 0, outermost first. That of the whole body is "".
@@ -59,6 +87,47 @@ func split(text string, lists []string, each func(text string) error) error {
 		if err := split(before+"["+item.Raw+"]"+after, lists[1:], each); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// splitForm is split for a form, in which the fields of an item have its index in their names, as in list[1][id].
+func splitForm(fields url.Values, lists []string, each func(text string) error) error {
+	if len(lists) == 0 {
+		return each(fields.Encode())
+	}
+	var prefix string
+	if lists[0] != "" {
+		dotted, bracketed := fieldNames(lists[0])
+		prefix = regexp.QuoteMeta(dotted+".") + "|" + regexp.QuoteMeta(bracketed+"[")
+	}
+	ofItem, err := regexp.Compile(`(?s)^(` + prefix + `)(\d{1,9})([.\[\]].*|)$`)
+	if err != nil { // The path is not UTF-8.
+		return each(fields.Encode())
+	}
+	shared, items := url.Values{}, map[int]url.Values{}
+	for name, values := range fields {
+		match := ofItem.FindStringSubmatch(name)
+		if match == nil {
+			shared[name] = values
+			continue
+		}
+		index, _ := strconv.Atoi(match[2])
+		if items[index] == nil {
+			items[index] = url.Values{}
+		}
+		name = match[1] + "0" + match[3]
+		items[index][name] = append(items[index][name], values...)
+	}
+	if len(items) == 0 {
+		return each(fields.Encode())
+	}
+	for _, index := range slices.Sorted(maps.Keys(items)) {
+		maps.Copy(items[index], shared)
+		if err := splitForm(items[index], lists[1:], each); err != nil {
+			return err
+		}
+		delete(items, index)
 	}
 	return nil
 }

@@ -62,6 +62,40 @@ func TestBatchesOfEveryShape(t *testing.T) {
 	}
 }
 
+func TestItemsOfOneBatchThatShareAnIDAndDifferAreAllKept(t *testing.T) {
+	r := newRig(t, memstore.New(), batchCarrier)
+	sent, read := `{"id":"m1","status":"sent"}`, `{"id":"m1","status":"read"}`
+	bodies := map[string]string{}
+	for _, event := range r.accept(batchOf(sent, read, `{"id": "m1", "status": "read"}`, sent)) {
+		bodies[event.ID] = strings.ReplaceAll(string(event.Body), " ", "") // Either of two equal items may be first.
+	}
+	assert.Equal(t, map[string]string{"m1": batchBody(sent), "m1:item:2": batchBody(read)}, bodies)
+
+	retry := strings.ReplaceAll(batchBody(sent, read), `"id"`, `"attempt":2,"id"`)
+	assert.Len(t, r.accept(fromCarrier(retry), batchOf(read, sent), batchOf(read)), 2)
+}
+
+func TestEachItemOfAFormsListIsAnEvent(t *testing.T) {
+	for _, test := range []struct {
+		path, alone, batch string
+		bodies             []string
+	}{
+		{
+			"data.list.0.id", "data[list][0][id]=1", "to=x&data[list][0][id]=1&data%5Blist%5D%5B10%5D%5Bid%5D=2&data[list][10][text]=a+b&data[list][size]=2",
+			[]string{"data%5Blist%5D%5B0%5D%5Bid%5D=2&data%5Blist%5D%5B0%5D%5Btext%5D=a+b&data%5Blist%5D%5Bsize%5D=2&to=x"},
+		},
+		{"a.0.b.0", "a.0.b.0=1", "a.0.b.0=1&a.0.b.1=2&a.1.b.0=3&a.2x=y", []string{"a.0.b.0=2&a.2x=y", "a.0.b.0=3&a.2x=y"}},
+		{"0.id", "0[id]=1", "0[id]=1&1[id]=2", []string{"0%5Bid%5D=2"}},
+	} {
+		r := newRig(t, memstore.New(), byPaths(inbound.HMACConfig{IDPath: test.path}))
+		var bodies []string
+		for _, event := range r.accept(fromCarrier(test.alone), fromCarrier(test.batch), fromCarrier(test.batch)) {
+			bodies = append(bodies, string(event.Body))
+		}
+		assert.ElementsMatch(t, append(test.bodies, test.alone), bodies, test.path)
+	}
+}
+
 func TestItemsWithoutAnIDAreKeptApartAndEmptyBatchIsKept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, items := newRig(t, memstore.New(), batchCarrier), []string{`{"id":"m1"}`, `{"n":1}`, `{"n":1}`, `null`}
@@ -140,4 +174,12 @@ func TestBatchPastItsLimitsIsRefusedWhole(t *testing.T) {
 		assert.Contains(t, w.Body.String(), "10,000 events")
 	}
 	assert.Empty(t, r.published())
+}
+
+func TestBatchOfAnApplicationsOwnSenderHasTheSameLimits(t *testing.T) {
+	r := newRig(t, memstore.New(), made(inbound.NewSender(func(*http.Request, []byte) ([]inbound.Item, error) {
+		return make([]inbound.Item, 65), nil // Each has the whole body.
+	})))
+	assert.Equal(t, http.StatusRequestEntityTooLarge, r.status(posted(strings.Repeat("x", 1<<20))))
+	assert.Empty(t, idsOf(r.published()))
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,8 +18,8 @@ import (
 )
 
 // This file joins the parts of a long SMS. Parts meet in a note in the record store, since they may reach different
-// gateways. None is acknowledged until its text has been published, so the sender's retries serve as the timer for a
-// part that never comes, and neither a crash nor a lost note loses any text.
+// gateways. None is acknowledged until its text has been published, so neither a crash nor a lost note loses any text.
+// The wait for a part that never comes is ended by the sender's retry, or by a timer in case the sender has given up.
 
 const (
 	maxParts = 255
@@ -49,6 +50,8 @@ type heldPart struct {
 	At     time.Time `json:"at"`
 	// Event is the id of the event that the part belongs to. It is set once, so that every retry makes the same event.
 	Event string `json:"event,omitempty"`
+	// Incomplete says that its event lacks parts, and that no late part has completed the message yet.
+	Incomplete bool `json:"incomplete,omitempty"`
 }
 
 // join returns the message that a part belongs to, or errAwaitingParts.
@@ -59,11 +62,13 @@ func (g *Gateway) join(ctx context.Context, source Source, m message) (message, 
 		Key: ownPrefix + "parts-" + digest(m.sms.From, m.sms.To, m.part.reference, strconv.Itoa(m.part.total)),
 	}
 	own := heldPart{ID: m.id, Number: m.part.number, Text: []byte(m.sms.Text), Body: m.body, Type: label(m.contentType), At: time.Now().UTC()}
+	// This is false for a retry, whose part an earlier request has put in the note.
+	isOwn := func(p heldPart) bool { return p.ID == own.ID && p.At.Equal(own.At) }
 	for until := own.At.Add(min(partsLinger, g.config.Timeout/2)); ; {
-		var joined []heldPart
+		var held, joined []heldPart
 		err := await(ctx, func() error {
 			return records.Update(ctx, note, func(old []byte) []byte {
-				var held []heldPart
+				held = nil
 				_ = json.Unmarshal(old, &held) // What a note has lost is delivered again.
 				held, joined = gather(held, own, m.part.total, time.Now())
 				if encoded, err := json.Marshal(held); err == nil && len(encoded) <= records.MaxAnswerBytes() {
@@ -81,11 +86,25 @@ func (g *Gateway) join(ctx context.Context, source Source, m message) (message, 
 		case err != nil:
 			return m, err
 		case joined != nil:
-			m.shared = slices.ContainsFunc(joined, func(p heldPart) bool { return p.ID == own.ID && p.At.Equal(own.At) })
+			m.shared = m.shared || slices.ContainsFunc(joined, isOwn)
 			return m.joinedFrom(joined), nil
 		case time.Now().After(until) || !backoff.Sleep(ctx, partsPoll):
+			if slices.ContainsFunc(held, isOwn) {
+				time.AfterFunc(partsWait, func() { g.stopWaiting(context.WithoutCancel(ctx), source, m) })
+			}
 			return m, errAwaitingParts
 		}
+	}
+}
+
+// stopWaiting does for a part what the sender's retry would do.
+func (g *Gateway) stopWaiting(ctx context.Context, source Source, m message) {
+	ctx, cancel := context.WithTimeout(ctx, g.config.Timeout)
+	defer cancel()
+	m.shared = true
+	if err := contain(func() error { return g.admit(ctx, source, []message{m}, m.body) }); err != nil {
+		g.config.Logger.Warn().Ctx(ctx).Str("source", source.Name).Err(err).
+			Msg("inbound part of a long SMS is left to the sender's retry")
 	}
 }
 
@@ -97,7 +116,7 @@ func gather(held []heldPart, own heldPart, total int, now time.Time) (all, joine
 		i, held = len(held), append(held, own)
 	}
 	if held[i].Event == "" {
-		assign(held, &held[i], total, now)
+		held = assign(held, &held[i], total, now)
 	}
 	if held[i].Event == "" {
 		return held, nil
@@ -112,25 +131,43 @@ func gather(held []heldPart, own heldPart, total int, now time.Time) (all, joine
 }
 
 // assign gives an event to a part and the free parts that came nearest to it, if they are all there or time is up.
-func assign(held []heldPart, own *heldPart, total int, now time.Time) {
-	apart := func(p *heldPart) time.Duration { return p.At.Sub(own.At).Abs() }
-	chosen, first := map[int]*heldPart{own.Number: own}, own.Number
-	for i := range held {
-		p := &held[i]
-		if other := chosen[p.Number]; p.Event == "" && apart(p) <= partsApart && (other == nil || apart(p) < apart(other)) {
-			chosen[p.Number], first = p, min(first, p.Number)
-		}
+// Only then do parts of incomplete events fill the gaps, because they may be left from an earlier message.
+func assign(held []heldPart, own *heldPart, total int, now time.Time) []heldPart {
+	free := nearest(held, own, func(p *heldPart) bool { return p.Event == "" })
+	if len(free) < total && now.Sub(own.At) < partsWait {
+		return held
 	}
-	if len(chosen) < total && now.Sub(own.At) < partsWait {
-		return
-	}
-	event := chosen[first].ID
-	if len(chosen) > 1 {
+	event := free[slices.Min(slices.Collect(maps.Keys(free)))].ID
+	if len(free) > 1 {
 		event += ":joined"
 	}
-	for _, p := range chosen {
-		p.Event = event
+	var copies []heldPart // The originals keep their event, for their own retries.
+	earlier := nearest(held, own, func(p *heldPart) bool { return p.Incomplete && free[p.Number] == nil })
+	if delete(earlier, own.Number); len(earlier) > 0 && len(free)+len(earlier) == total {
+		event = own.ID + ":completed"
+		for _, p := range earlier {
+			p.Incomplete = false
+			copies = append(copies, *p)
+			copies[len(copies)-1].Event = event
+		}
 	}
+	for _, p := range free {
+		p.Event, p.Incomplete = event, len(free)+len(copies) < total
+	}
+	return append(held, copies...)
+}
+
+// nearest returns own and, for each other number, the eligible part that came nearest to it in time.
+func nearest(held []heldPart, own *heldPart, eligible func(*heldPart) bool) map[int]*heldPart {
+	apart := func(p *heldPart) time.Duration { return p.At.Sub(own.At).Abs() }
+	chosen := map[int]*heldPart{own.Number: own}
+	for i := range held {
+		p := &held[i]
+		if other := chosen[p.Number]; eligible(p) && apart(p) <= partsApart && (other == nil || apart(p) < apart(other)) {
+			chosen[p.Number] = p
+		}
+	}
+	return chosen
 }
 
 // joinedFrom is the message that parts make. A gap in its text is marked with U+FFFD.

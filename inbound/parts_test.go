@@ -3,6 +3,7 @@ package inbound_test
 import (
 	"context"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -53,13 +54,18 @@ func TestPartsThatReachSeveralGatewaysAtOnceAreOneMessage(t *testing.T) {
 func TestPartIsAcknowledgedOnlyOnceItsMessageIsPublished(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, memstore.New(), vonageSender, defaultTimeout)
+		brokerIsBack := time.Now().Add(20 * time.Hour)
+		r.publish = func(context.Context, inbound.Event) error {
+			if time.Now().Before(brokerIsBack) {
+				return errBroker
+			}
+			return nil
+		}
 		w := r.answer(part("b", 2, 2, "yes"))
 		assert.Equal(t, http.StatusServiceUnavailable, w.Code)
 		assert.Contains(t, w.Body.String(), "waiting for the others")
 
-		r.publish = func(context.Context, inbound.Event) error { return errBroker }
 		assert.Equal(t, http.StatusServiceUnavailable, r.status(part("a", 1, 2, "I never said ")))
-		r.publish = nil
 		time.Sleep(20 * time.Hour)
 		events := r.accept(part("b", 2, 2, "yes"), part("a", 1, 2, "I never said "), part("b", 2, 2, "yes"))
 		require.Equal(t, []string{"I never said yes"}, textsOf(events))
@@ -95,8 +101,54 @@ func TestWhenAPartNeverComesTheRestIsPublishedAsIncomplete(t *testing.T) {
 		r.answer(part("b", 2, 3, "two"))
 		time.Sleep(5 * time.Minute)
 		events = r.accept(part("b", 2, 3, "two"))
-		assert.Equal(t, "\uFFFDtwo\uFFFD", events[1].SMS.Text, "a part that is too late is not lost")
-		assert.Equal(t, "b:part:2", events[1].ID)
+		assert.Equal(t, "one two three", events[1].SMS.Text, "a late part completes its message")
+		assert.Equal(t, "b:part:2:completed", events[1].ID)
+		assert.Empty(t, events[1].Unreadable)
+
+		r.answer(part("another", 2, 3, "2"))
+		time.Sleep(5 * time.Minute)
+		events = r.accept(part("another", 2, 3, "2"), part("a", 1, 3, "one "), part("b", 2, 3, "two"))
+		assert.Equal(t, []string{"\uFFFD2\uFFFD"}, textsOf(events[2:]), "a message is completed once")
+	})
+}
+
+func TestPartIsPublishedEvenIfTheSenderGivesUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, memstore.New(), vonageSender, defaultTimeout)
+		r.answer(part("a", 1, 3, "one "))
+		r.answer(part("c", 3, 3, " three"))
+		r.answer(part("x", 1, 2, "whole "))
+		r.accept(part("y", 2, 2, "text"))
+		time.Sleep(6 * time.Minute)
+		assert.Equal(t, []string{"whole text", "one \uFFFD three"}, textsOf(r.published()))
+		assert.Empty(t, r.dropped())
+		assert.Len(t, r.accept(part("a", 1, 3, "one "), part("c", 3, 3, " three")), 2)
+	})
+}
+
+func TestRetryEndsTheWaitForPartsAfterARestart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		records := memstore.New()
+		stopped, started := newRig(t, records, vonageSender, defaultTimeout), newRig(t, records, vonageSender, defaultTimeout)
+		stopped.answer(part("a", 1, 2, "one "))
+		require.NoError(t, stopped.guard.Shutdown(t.Context()))
+		time.Sleep(6 * time.Minute)
+		assert.Equal(t, []string{"one \uFFFD"}, textsOf(started.accept(part("a", 1, 2, "one "))))
+		assert.Empty(t, stopped.published())
+	})
+}
+
+func TestSenderThatWaitsForEachPartsAnswerStillMakesOneWholeMessage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, memstore.New(), vonageSender, defaultTimeout)
+		for i, text := range []string{"I ", "never said ", "yes"} {
+			for try := 0; r.status(part("m"+strconv.Itoa(i), i+1, 3, text)) != http.StatusOK; try++ {
+				require.Less(t, try, 10)
+				time.Sleep(time.Minute)
+			}
+		}
+		whole := slices.DeleteFunc(r.published(), func(e inbound.Event) bool { return e.Unreadable != "" })
+		assert.Equal(t, []string{"I never said yes"}, textsOf(whole))
 	})
 }
 
@@ -110,7 +162,7 @@ func TestMessagesWithOneReferenceAreNotMixed(t *testing.T) {
 			r.answer(fromVonage(changed(vonageSMS(name, "from another phone"), "msisdn", "14155550111", "concat-ref", "7", "concat-part", "2", "concat-total", "2")))
 			r.accept(part(name+"2", 2, 2, name+" ends"))
 		}
-		assert.Equal(t, []string{"x begins, x ends", "y begins, y ends"}, textsOf(r.accept(part("x1", 1, 2, "x begins, "))))
+		assert.Equal(t, []string{"\uFFFDyes", "x begins, x ends", "y begins, y ends"}, textsOf(r.accept(part("x1", 1, 2, "x begins, "))))
 	})
 }
 
