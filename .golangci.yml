@@ -54,7 +54,7 @@ linters:
         sqldb:
           files: ["**/internal/sqldb/**", "!$test"]
           list-mode: strict
-          allow: [$gostd]
+          allow: [$gostd, github.com/gqlonce/gqlonce/internal/backoff]
         guard:
           files: ["**/guard/**", "!$test"]
           list-mode: strict
@@ -82,6 +82,7 @@ linters:
           allow:
             - $gostd
             - github.com/gqlonce/gqlonce/guard
+            - github.com/gqlonce/gqlonce/internal/backoff
             - github.com/rs/zerolog
             - go.opentelemetry.io/otel/attribute
             - go.opentelemetry.io/otel/codes

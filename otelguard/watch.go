@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/otel/metric"
 
 	"github.com/gqlonce/gqlonce/guard"
+	"github.com/gqlonce/gqlonce/internal/backoff"
 )
 
 const (
@@ -126,9 +127,6 @@ func poll(ctx context.Context, gauges metric.Registration, every time.Duration, 
 			logger.Warn().Err(err).Msg(complaint)
 			logged = time.Now()
 		}
-		select {
-		case <-time.After(every):
-		case <-ctx.Done():
-		}
+		backoff.Sleep(ctx, every)
 	}
 }

@@ -3,6 +3,8 @@ package sqldb
 import (
 	"context"
 	"time"
+
+	"github.com/gqlonce/gqlonce/internal/backoff"
 )
 
 const (
@@ -29,10 +31,7 @@ func Sweep(remove func(context.Context) (rows int, err error)) (stop func()) {
 			if err == nil && rows == SweepRows {
 				pause = sweepPause
 			}
-			select {
-			case <-time.After(pause):
-			case <-life.Done():
-			}
+			backoff.Sleep(life, pause)
 		}
 	}()
 	return func() {

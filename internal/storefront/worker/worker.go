@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gqlonce/gqlonce/inbound"
+	"github.com/gqlonce/gqlonce/internal/backoff"
 	"github.com/gqlonce/gqlonce/internal/storefront/egress"
 	"github.com/gqlonce/gqlonce/internal/storefront/shop"
 )
@@ -59,9 +60,7 @@ func repeat(ctx context.Context, interval time.Duration, complaint string, task 
 			zerolog.Ctx(ctx).Warn().Err(err).Msg(complaint)
 		}
 		failing = err != nil
-		select {
-		case <-time.After(interval):
-		case <-ctx.Done():
+		if !backoff.Sleep(ctx, interval) {
 			return nil
 		}
 	}
