@@ -15,7 +15,7 @@ var errRecovering = errors.New("the store has only just returned, and the key's 
 type arrival struct {
 	terms
 	guard     *Guard
-	request   *adapter.Request
+	request   adapter.Request
 	attempt   *attempt
 	claimed   *writer
 	storeTime time.Duration
@@ -26,7 +26,7 @@ func (g *Guard) begin(ctx context.Context, request adapter.Request) (*attempt, *
 	if a.deferral, _ = ctx.Value(deferralKey{}).(*Deferral); a.deferral == nil {
 		a.deferral, _ = request.Deferral.(*Deferral)
 	}
-	in := arrival{guard: g, request: &request, attempt: a}
+	in := arrival{guard: g, request: request, attempt: a}
 	var refused *Error
 	if a.work.identity, in.terms, refused = g.termsOf(ctx, &request); refused == nil {
 		a.id = a.work.identity.id.String()
@@ -150,7 +150,7 @@ func (in *arrival) lead(f *flight) *Error {
 			}
 			w := in.claimed
 			w.flight = f
-			f.show(&sighting{record: w.last, left: w.last.ttl(), at: w.claimed}, nil)
+			f.showOwn(w.entry(), w.claimed)
 			return nil
 		}
 
@@ -238,7 +238,7 @@ func (in *arrival) conclude(d decision, s *sighting) *Error {
 	a := in.attempt
 	answer, err := in.guard.open(&a.work.identity, &s.record)
 	if err == nil {
-		a.work.first, err = a.work.identity.firstOf(s, in.request)
+		a.work.first, err = a.work.identity.firstOf(s, &in.request)
 	}
 	if err != nil {
 		return refusal(CodeUnavailable, err)

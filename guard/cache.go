@@ -6,17 +6,16 @@ import (
 )
 
 const (
-	cacheBytes    = 16 << 20
-	cacheOverhead = 128 // the map's and the queue's share of an entry
+	generationBytes = 8 << 20
+	cacheOverhead   = 128 // the map's share of an entry
 )
 
 // answerCache holds this process's newest answers, still sealed, for no longer than the store does.
-// Only whole answers are final, so nothing else may be cached.
+// Only whole answers are final, so nothing else may be cached. It has two generations, and drops the older one whole.
 type answerCache struct {
-	mu    sync.RWMutex
-	byID  map[recordID]cachedAnswer
-	order []recordID // oldest first
-	bytes int
+	mu           sync.RWMutex
+	newer, older map[recordID]cachedAnswer
+	bytes        int // of newer
 }
 
 type cachedAnswer struct {
@@ -26,7 +25,10 @@ type cachedAnswer struct {
 
 func (c *answerCache) get(id recordID) []byte {
 	c.mu.RLock()
-	found, ok := c.byID[id]
+	found, ok := c.newer[id]
+	if !ok {
+		found, ok = c.older[id]
+	}
 	c.mu.RUnlock()
 	if !ok || time.Until(found.expires) <= 0 {
 		return nil
@@ -35,22 +37,14 @@ func (c *answerCache) get(id recordID) []byte {
 }
 
 func (c *answerCache) add(id recordID, value []byte, expires time.Time) {
-	if len(value) > cacheBytes/16 {
+	if len(value) > generationBytes/8 {
 		return
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	expired, ok := c.byID[id]
-	if !ok {
-		c.order = append(c.order, id)
-		c.bytes += cacheOverhead
+	size := cap(value) + cacheOverhead
+	if c.bytes += size; c.newer == nil || c.bytes > generationBytes {
+		c.newer, c.older, c.bytes = make(map[recordID]cachedAnswer, len(c.newer)), c.newer, size
 	}
-	c.byID[id] = cachedAnswer{value, expires}
-	c.bytes += cap(value) - cap(expired.value)
-	for c.bytes > cacheBytes {
-		oldest := c.order[0]
-		c.bytes -= cap(c.byID[oldest].value) + cacheOverhead
-		delete(c.byID, oldest)
-		c.order = c.order[1:]
-	}
+	c.newer[id] = cachedAnswer{value, expires}
 }

@@ -107,7 +107,7 @@ func (in *arrival) writerOver(over *sighting) (*writer, error) {
 		}
 	}
 	var err error
-	if work.first, err = work.identity.firstOf(w.earlier, in.request); w.first == (sealedFingerprint{}) {
+	if work.first, err = work.identity.firstOf(w.earlier, &in.request); w.first == (sealedFingerprint{}) {
 		w.first = work.identity.sealFingerprint(&work.first, in.exact)
 	}
 	return w, err

@@ -1,6 +1,11 @@
 package guard
 
-import "sync"
+import (
+	"sync"
+	"time"
+
+	"github.com/gqlonce/gqlonce/store"
+)
 
 // maxDuplicates bounds the calls that wait on one key in one process. More are refused as in progress.
 const maxDuplicates = 10_000
@@ -17,6 +22,8 @@ type flight struct {
 	id        recordID
 	followers int
 	seen      *sighting
+	own       store.Entry // the leader's newest write. It becomes seen when a follower asks, since most flights have none.
+	ownAt     time.Time
 	err       error
 	changed   chan struct{} // made when a follower first needs it
 	over      bool
@@ -51,6 +58,9 @@ func (f *flight) latest() (*sighting, <-chan struct{}, error) {
 	if f.changed == nil && !f.over {
 		f.changed = make(chan struct{})
 	}
+	if f.seen == nil && f.own.Value != nil {
+		f.seen = must(sightEntry(f.own, f.ownAt))
+	}
 	return f.seen, f.changed, f.err
 }
 
@@ -62,6 +72,14 @@ func (f *flight) show(s *sighting, err error) {
 	if f.seen, f.err = s, err; !same {
 		f.wake()
 	}
+}
+
+// showOwn publishes what the leader wrote at the given time.
+func (f *flight) showOwn(written store.Entry, at time.Time) {
+	f.all.mu.Lock()
+	defer f.all.mu.Unlock()
+	f.seen, f.own, f.ownAt = nil, written, at
+	f.wake()
 }
 
 // end frees the key for another leader. It may be called twice, or on nil.

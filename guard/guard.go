@@ -46,7 +46,6 @@ func New(config Config) (*Guard, error) {
 		config:  config,
 		records: access{store: config.Store, turn: make(chan struct{}, 1)},
 		flights: flights{byID: map[recordID]*flight{}},
-		answers: answerCache{byID: map[recordID]cachedAnswer{}},
 		drained: make(chan struct{}),
 
 		compressor:   sync.OnceValue(newCompressor),

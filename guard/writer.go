@@ -6,6 +6,8 @@ import (
 	"errors"
 	"sync"
 	"time"
+
+	"github.com/gqlonce/gqlonce/store"
 )
 
 var (
@@ -160,9 +162,12 @@ func (w *writer) end(ctx context.Context, r record, outcome Event) {
 // share shows the last record to the duplicates that wait in this process.
 func (w *writer) share() {
 	if w.flight != nil {
-		w.flight.show(&sighting{record: w.last, left: w.last.ttl(), at: time.Now()}, nil)
+		w.flight.showOwn(w.entry(), time.Now())
 	}
 }
+
+// entry is the newest write, as the store would return it.
+func (w *writer) entry() store.Entry { return store.Entry{Value: w.value, TTL: w.last.ttl()} }
 
 // landed finishes a last write that was sent at the given time.
 func (w *writer) landed(sent time.Time) {

@@ -3,6 +3,7 @@ package middleware
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/99designs/gqlgen/graphql"
 	"github.com/vektah/gqlparser/v2/ast"
@@ -25,7 +26,7 @@ type operation struct {
 	next     graphql.ResponseHandler
 	exchange *exchange // nil without GraphQLHandler
 
-	fields    map[*ast.Field]*keyedField
+	fields    []*keyedField
 	current   *fieldRun
 	responded bool
 	query     []byte // a digest of the document's text, once it is needed
@@ -56,15 +57,15 @@ func (op *operation) hook() {
 			return aroundRoot(ctx, next)
 		}
 		field := graphql.GetRootFieldContext(ctx).Field.Field
-		keyed := op.fields[field]
+		at := slices.IndexFunc(op.fields, func(keyed *keyedField) bool { return keyed.field == field })
 		switch {
 		case op.skipped != nil:
 			op.errors = append(op.errors, presentRefusal(op.skipped, field, true))
 			return graphql.Null
-		case keyed == nil:
+		case at < 0:
 			return aroundRoot(op.schema.guard.WithCall(ctx, responsePath), next)
 		}
-		return aroundRoot(ctx, func(ctx context.Context) graphql.Marshaler { return op.run(ctx, keyed, next) })
+		return aroundRoot(ctx, func(ctx context.Context) graphql.Marshaler { return op.run(ctx, op.fields[at], next) })
 	}
 	op.context.ResolverMiddleware = func(ctx context.Context, next graphql.Resolver) (result any, err error) {
 		f := op.current

@@ -35,14 +35,14 @@ type planner struct {
 const maxKeyedFields = 100
 
 // plan returns the keyed ones of the root fields, or the error that refuses the document.
-func (s *guardedSchema) plan(ctx context.Context, oc *graphql.OperationContext, roots []graphql.CollectedField) (map[*ast.Field]*keyedField, *gqlerror.Error) {
+func (s *guardedSchema) plan(ctx context.Context, oc *graphql.OperationContext, roots []graphql.CollectedField) ([]*keyedField, *gqlerror.Error) {
 	p := planner{guardedSchema: s, canon: s.hasher.Operation(oc.Variables), header: keyLines(oc.Headers)}
 	// A WebSocket's headers are its connection's, not this operation's.
 	if p.header != nil && (s.ignoreHeader || slices.ContainsFunc(oc.Headers["Upgrade"], namesWebSocket)) {
 		p.header = nil
 	}
 
-	var keyed map[*ast.Field]*keyedField
+	var keyed []*keyedField
 	for _, field := range roots {
 		planned, refused := p.field(ctx, field)
 		if planned != nil && len(keyed) == maxKeyedFields {
@@ -52,11 +52,8 @@ func (s *guardedSchema) plan(ctx context.Context, oc *graphql.OperationContext, 
 			s.guard.Refused(ctx, field.Name, refused)
 			return nil, presentRefusal(refused, field.Field, false)
 		}
-		if planned != nil && keyed == nil {
-			keyed = map[*ast.Field]*keyedField{}
-		}
 		if planned != nil {
-			keyed[field.Field] = planned
+			keyed = append(keyed, planned)
 		}
 	}
 	return keyed, nil

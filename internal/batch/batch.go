@@ -19,8 +19,9 @@ const (
 	maxBatchCalls = 512
 	maxBatchBytes = 1 << 20
 
-	// tripPerLane is how much of a round trip earns one lane.
-	tripPerLane = 100 * time.Microsecond
+	// tripPerLane is how much of a round trip earns one lane. It is about what a batch costs a store that syncs
+	// its disk, so batches that came faster would only take the processor from each other.
+	tripPerLane = 300 * time.Microsecond
 
 	// These bound what waits for a stalled store. A claim or a renewal is tiny, and is bounded by the count alone,
 	// so that a queue that answers have filled does not turn it away.
@@ -143,10 +144,14 @@ func (q *Queue[T]) open() *group[T] {
 func (q *Queue[T]) handOver(began time.Time) {
 	took := time.Since(began)
 	q.mu.Lock()
-	if q.trip > 0 {
-		took = min(took, q.trip+q.trip/256) // It rises slowly, since a busy process makes every call look far.
+	// A busy process makes every call look far, and more lanes would make it busier. So only a call that was alone
+	// may raise the estimate, and only by a little.
+	switch alone := q.busy == 1 && q.calls == 0; {
+	case q.trip == 0 || took < q.trip:
+		q.trip = took
+	case alone:
+		q.trip = min(took, q.trip+q.trip/256)
 	}
-	q.trip = took
 	q.mu.Unlock()
 
 	first := q.next()

@@ -122,7 +122,7 @@ func TestBatchHasTheLatestDeadlineOfItsCalls(t *testing.T) {
 }
 
 func TestDistantStoreGetsSeveralLanes(t *testing.T) {
-	for trip, want := range map[time.Duration]time.Duration{50 * time.Microsecond: 100 * time.Microsecond, time.Millisecond: time.Millisecond} {
+	for trip, want := range map[time.Duration]time.Duration{400 * time.Microsecond: 800 * time.Microsecond, 3 * time.Millisecond: 3 * time.Millisecond} {
 		synctest.Test(t, func(t *testing.T) {
 			q := batch.New(func(context.Context, []int) { time.Sleep(trip) }, 8)
 			require.NoError(t, q.Do(t.Context(), 0, 0))

@@ -2,7 +2,10 @@
 // durable and keeps its deadline on any pool, driver, pooler and server default. It imports no driver.
 package sqldb
 
-import "strings"
+import (
+	"strings"
+	"sync"
+)
 
 // Dialect names a database.
 type Dialect string
@@ -33,10 +36,18 @@ var words = map[Dialect]*strings.Replacer{
 	PostgreSQL: strings.NewReplacer(
 		"{bytes}", "BYTEA",
 		"{serial}", "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
-		"{now}", "CAST(extract(epoch FROM statement_timestamp()) * 1000 AS BIGINT)",
+		"{now}", "CAST(date_part('epoch', statement_timestamp()) * 1000 AS BIGINT)",
 		"{durable}", durable,
 		"{synchronous}", synchronous,
 	),
+}
+
+// translations holds the results of [Dialect.SQL]. Statements never hold values, so there are few.
+var translations sync.Map
+
+type translation struct {
+	dialect   Dialect
+	statement string
 }
 
 // Known reports whether d is one of the databases.
@@ -53,5 +64,10 @@ func (d Dialect) SQL(statement string) string {
 	if !d.Known() {
 		return ""
 	}
-	return words[d].Replace(statement)
+	key := translation{d, statement}
+	text, ok := translations.Load(key)
+	if !ok {
+		text, _ = translations.LoadOrStore(key, words[d].Replace(statement))
+	}
+	return text.(string)
 }

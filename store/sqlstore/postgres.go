@@ -7,6 +7,22 @@ import (
 	"github.com/gqlonce/gqlonce/internal/sqldb"
 )
 
+// settingsSQL is a true condition that makes a write wait for the disk, and not for long for someone else's lock.
+const settingsSQL = `{durable} AND set_config('lock_timeout', '100ms', true) IS NOT NULL`
+
+// A write that has no company first tries one of these, which take PostgreSQL a third of the time of the statement for many.
+// They return no row if the case is not the usual one.
+const (
+	loneCreateSQL = `WITH created AS (
+  INSERT INTO gqlonce_records (id, value, expires_at) SELECT $1, $3, {now} + $4 WHERE ` + settingsSQL + `
+  ON CONFLICT (id) DO NOTHING RETURNING ` + writtenSQL + `
+) SELECT * FROM created UNION ALL ` + getSQL + ` LIMIT 1`
+
+	loneSwapSQL = swapSQL + ` AND ` + settingsSQL + ` RETURNING ` + writtenSQL
+
+	writtenSQL = `'written', 0, CAST(NULL AS BYTEA), CAST(0 AS BIGINT)`
+)
+
 // Any driver can send text and bytes, so the calls are JSON in $1, and point into their joined values in $2.
 // A call applies if the row holds what it expects: old for a swap, and nothing for a create.
 // LIMIT keeps the lookups on the index, whatever the planner believes about the size of the table.
@@ -31,10 +47,11 @@ FROM calls WHERE NOT applies`
 ), written AS (
   INSERT INTO gqlonce_records AS r (id, value, expires_at)
   SELECT id, substring($2 FROM start FOR size), {now} + ttl FROM chosen
-  WHERE (SELECT {durable} AND set_config('lock_timeout', '100ms', true) IS NOT NULL) ORDER BY id
+  WHERE (SELECT ` + settingsSQL + `) ORDER BY id
   ON CONFLICT (id) DO UPDATE SET value = excluded.value, expires_at = excluded.expires_at
-  WHERE CASE WHEN r.expires_at > {now} THEN r.value END IS NOT DISTINCT FROM
-    (SELECT substring($2 FROM start + size FOR old) FROM chosen WHERE id = r.id LIMIT 1)
+  WHERE CASE WHEN r.expires_at > {now}
+    THEN (r.id, r.value) IN (SELECT id, substring($2 FROM start + size FOR old) FROM chosen WHERE old IS NOT NULL)
+    ELSE r.id IN (SELECT id FROM chosen WHERE old IS NULL) END
   RETURNING id
 )
 SELECT n, 'written', 0, NULL, 0 FROM chosen JOIN written USING (id) UNION ALL`
@@ -52,8 +69,20 @@ type callRow struct {
 	Most  int    `json:"most"`
 }
 
+func applyAlone(tx *sqldb.Tx, c *call) ([]result, error) {
+	if c.kind == create {
+		return sqldb.Select(tx, (*result).columns, loneCreateSQL, c.id, c.limit(), c.value, c.ttl.Milliseconds())
+	}
+	return sqldb.Select(tx, (*result).columns, loneSwapSQL, c.id, c.value, c.ttl.Milliseconds(), c.old)
+}
+
 // applyAtOnce runs the calls as one statement, and so in one round trip.
 func applyAtOnce(tx *sqldb.Tx, calls []call) ([]result, error) {
+	if len(calls) == 1 && calls[0].writes() {
+		if results, err := applyAlone(tx, &calls[0]); err != nil || len(results) > 0 {
+			return results, err
+		}
+	}
 	statement, rows, values := callsSQL+readSQL, make([]callRow, len(calls)), []byte{}
 	for i, c := range calls {
 		rows[i] = callRow{N: i, Kind: c.kind, ID: c.id, TTL: c.ttl.Milliseconds(), Start: len(values) + 1, Size: len(c.value), Most: c.limit()}

@@ -20,6 +20,12 @@ const (
 CREATE INDEX IF NOT EXISTS gqlonce_records_expires_at ON gqlonce_records (expires_at);
 `
 
+	swapSQL = `UPDATE gqlonce_records SET value = $2, expires_at = {now} + $3
+WHERE id = $1 AND value = $4 AND expires_at > {now}`
+
+	getSQL = `SELECT 'found', length(value), CASE WHEN length(value) <= $2 THEN value END, expires_at - {now}
+FROM gqlonce_records WHERE id = $1 AND expires_at > {now}`
+
 	scanSQL = `SELECT id, value, expires_at - {now} FROM gqlonce_records
 WHERE id > $1 AND id <> '` + memoryID + `' AND expires_at > {now} ORDER BY id LIMIT $2`
 

@@ -2,17 +2,9 @@ package sqlstore
 
 import "github.com/gqlonce/gqlonce/internal/sqldb"
 
-const (
-	createSQL = `INSERT INTO gqlonce_records (id, value, expires_at) VALUES ($1, $2, {now} + $3)
+const createSQL = `INSERT INTO gqlonce_records (id, value, expires_at) VALUES ($1, $2, {now} + $3)
 ON CONFLICT (id) DO UPDATE SET value = excluded.value, expires_at = excluded.expires_at
 WHERE gqlonce_records.expires_at <= {now}`
-
-	swapSQL = `UPDATE gqlonce_records SET value = $2, expires_at = {now} + $3
-WHERE id = $1 AND value = $4 AND expires_at > {now}`
-
-	getSQL = `SELECT 'found', length(value), CASE WHEN length(value) <= $2 THEN value END, expires_at - {now}
-FROM gqlonce_records WHERE id = $1 AND expires_at > {now}`
-)
 
 // applyInTurn runs the calls one by one, since SQLite has no round trips to save.
 func applyInTurn(tx *sqldb.Tx, calls []call) ([]result, error) {
