@@ -67,6 +67,7 @@ func (j *Journal) Close() { (*journal.Journal)(j).Close() }
 
 // Transaction is a *sql.Tx, or a type that passes statements to one unchanged, such as ent's. A pool is not one.
 type Transaction interface {
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
 	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 	Commit() error
 }
@@ -77,17 +78,30 @@ type Transaction interface {
 // If Tx returns an error, roll tx back. A step that failed in a transaction that was committed all the same is in doubt,
 // and its retry gets OUTCOME_UNKNOWN. A name may be used once in a resolver, and again only after a rollback.
 func Tx[T any](ctx context.Context, j *Journal, tx Transaction, name string, work func() (T, error)) (T, error) {
-	return journal.Tx(ctx, (*journal.Journal)(j), func(statement string, args, columns []any) error {
-		rows, err := tx.QueryContext(ctx, statement, args...)
-		if err != nil {
-			return err
-		}
-		defer rows.Close()
-		if !rows.Next() {
-			return cmp.Or(rows.Err(), sql.ErrNoRows)
-		}
-		return cmp.Or(rows.Scan(columns...), rows.Close())
-	}, name, work)
+	return journal.Tx(ctx, (*journal.Journal)(j), transaction{tx}, name, work)
+}
+
+// transaction implements [journal.Transaction].
+type transaction struct{ Transaction }
+
+func (tx transaction) Exec(ctx context.Context, statement string, args []any) (int64, error) {
+	result, err := tx.ExecContext(ctx, statement, args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+func (tx transaction) QueryRow(ctx context.Context, statement string, args, columns []any) error {
+	rows, err := tx.QueryContext(ctx, statement, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	if !rows.Next() {
+		return cmp.Or(rows.Err(), sql.ErrNoRows)
+	}
+	return cmp.Or(rows.Scan(columns...), rows.Close())
 }
 
 // Checker is how a rerun looks for the effect of a step. [Check] makes one.

@@ -28,6 +28,11 @@ func (c *counted) QueryContext(ctx context.Context, query string, args ...any) (
 	return c.Tx.QueryContext(ctx, query, args...)
 }
 
+func (c *counted) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
+	c.statements++
+	return c.Tx.ExecContext(ctx, query, args...)
+}
+
 func TestTx(t *testing.T) {
 	onEachDatabase(t, map[string]func(*app){
 		"RerunGetsTheCommittedResultEvenIfTheStoreIsLost": func(a *app) {
@@ -40,9 +45,9 @@ func TestTx(t *testing.T) {
 			require.NoError(a, a.db.QueryRow(`SELECT result FROM gqlonce_steps WHERE record = $1`, a.recordID()).Scan(&stored))
 			assert.NotContains(a, string(stored), id)
 		},
-		"TakesTwoStatementsAndARerunOne": func(a *app) {
-			for _, want := range []string{"2", "1"} {
-				assert.Equal(a, want, a.attempt(func(ctx context.Context) (string, error) {
+		"TakesTwoStatementsAndSoDoesARerun": func(a *app) {
+			for range 2 {
+				assert.Equal(a, "2", a.attempt(func(ctx context.Context) (string, error) {
 					return a.inTx(func(tx *sql.Tx) (string, error) {
 						c := &counted{Tx: tx}
 						_, err := step.Tx(ctx, a.journal, c, "order", func() (string, error) { return a.insert(tx) })

@@ -8,6 +8,7 @@ package batch
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -161,6 +162,7 @@ func (q *Queue[T]) handOver(began time.Time) {
 	go func() {
 		for g := first; g != nil; g = q.next() {
 			q.runGroup(g)
+			runtime.Gosched() // In a busy process this lets the next batch grow, and in an idle one it costs nothing.
 		}
 	}()
 }

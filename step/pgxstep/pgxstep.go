@@ -14,7 +14,17 @@ import (
 
 // Tx is [step.Tx] in a [pgx.Tx].
 func Tx[T any](ctx context.Context, j *step.Journal, tx pgx.Tx, name string, work func() (T, error)) (T, error) {
-	return journal.Tx(ctx, (*journal.Journal)(j), func(statement string, args, columns []any) error {
-		return tx.QueryRow(ctx, statement, args...).Scan(columns...)
-	}, name, work)
+	return journal.Tx(ctx, (*journal.Journal)(j), transaction{tx}, name, work)
+}
+
+// transaction implements [journal.Transaction].
+type transaction struct{ tx pgx.Tx }
+
+func (t transaction) Exec(ctx context.Context, statement string, args []any) (int64, error) {
+	tag, err := t.tx.Exec(ctx, statement, args...)
+	return tag.RowsAffected(), err
+}
+
+func (t transaction) QueryRow(ctx context.Context, statement string, args, columns []any) error {
+	return t.tx.QueryRow(ctx, statement, args...).Scan(columns...)
 }

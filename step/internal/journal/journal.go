@@ -27,11 +27,13 @@ const DDL = `CREATE TABLE IF NOT EXISTS gqlonce_steps (
 CREATE INDEX IF NOT EXISTS gqlonce_steps_expires_at ON gqlonce_steps (expires_at);
 `
 
-// Both statements of a step are upserts. An upsert waits for another transaction's row and then sees it, or fails, at
-// every isolation level. And it reads no range, so it never makes unrelated serializable transactions fail.
+// Every statement of a step is an insert. One that meets another transaction's row waits for it and then sees it, or fails,
+// at every isolation level. And it reads no range, so it never makes unrelated serializable transactions fail.
 const (
-	upsertSQL = `INSERT INTO gqlonce_steps AS s (record, slot, name, request, run, seen_by, seen_twice, released, deadline, retained, expires_at, result)
-VALUES ($1, $2, $3, $4, $5, $6, FALSE, $7, {now} + $8, {now} + $9, {now} + $10, $11) ON CONFLICT (record, slot) DO UPDATE SET `
+	insertSQL = `INSERT INTO gqlonce_steps AS s (record, slot, name, request, run, seen_by, seen_twice, released, deadline, retained, expires_at, result)
+SELECT $1, $2, $3, $4, $5, $6, FALSE, $7, {now} + $8, {now} + $9, {now} + $10, $11 WHERE {durable}`
+
+	upsertSQL = insertSQL + ` ON CONFLICT (record, slot) DO UPDATE SET `
 
 	// seen_by names the last attempt to reach the row, and rolls back with its transaction. So finding our own name
 	// there means a second use, and not a second try. retained becomes 0 in an earlier request's row, as stepcall.Place
@@ -40,16 +42,16 @@ VALUES ($1, $2, $3, $4, $5, $6, FALSE, $7, {now} + $8, {now} + $9, {now} + $10, 
 retained = CASE WHEN s.retained = 0 OR s.retained + $12 < {now} AND s.retained + $13 > {now} + $9 THEN 0
   WHEN s.retained > excluded.retained THEN s.retained ELSE excluded.retained END,
 expires_at = CASE WHEN s.expires_at > excluded.expires_at THEN s.expires_at ELSE excluded.expires_at END
-RETURNING request, run, seen_twice, released, deadline - {now}, retained = 0, result, {durable}`
+RETURNING request, run, seen_twice, released, deadline - {now}, retained = 0, result`
 
-	finishSQL = upsertSQL + `result = coalesce(s.result, excluded.result) RETURNING result, {durable}`
+	finishSQL = upsertSQL + `result = coalesce(s.result, excluded.result)`
 
 	// If this process freezes inside its transaction, the server frees the row once the attempt's time is up.
 	impatienceSQL = ` AND CASE current_setting('idle_in_transaction_session_timeout') WHEN '0'
-THEN set_config('idle_in_transaction_session_timeout', CAST(least(greatest($8, 0) + 1000, 2147483647) AS TEXT), true) END IS NULL`
+THEN set_config('idle_in_transaction_session_timeout', CAST(least(greatest($8, 0) + 1000, 2147483647) AS TEXT), true) ELSE '' END IS NOT NULL`
 
 	// dropSQL makes way for a new run of a step, in the transaction that has locked its row.
-	dropSQL = `DELETE FROM gqlonce_steps WHERE record = $1 AND slot = $2 AND run = $3 RETURNING result, TRUE`
+	dropSQL = `DELETE FROM gqlonce_steps WHERE record = $1 AND slot = $2 AND run = $3`
 
 	forgetSQL = `DELETE FROM gqlonce_steps WHERE record = $1 AND slot = $2 AND run = $3 AND (result IS NULL OR retained = 0)`
 
@@ -64,9 +66,9 @@ SELECT record, slot FROM gqlonce_steps AS old WHERE expires_at <= {now} AND NOT 
 type Journal struct {
 	db      *sqldb.DB
 	dialect sqldb.Dialect
-	// These are the statements for an application's transaction.
-	enter, finish, drop string
-	stopSweep           func()
+	// start is the first statement in an application's transaction. It is all that entering a new step takes.
+	start     string
+	stopSweep func()
 }
 
 // Open checks the table.
@@ -78,12 +80,11 @@ func Open(ctx context.Context, pool *sql.DB, dialect sqldb.Dialect, allowDataLos
 	if err != nil {
 		return nil, err
 	}
-	j := &Journal{db: db, dialect: dialect, enter: dialect.SQL(enterSQL), finish: dialect.SQL(finishSQL), drop: dialect.SQL(dropSQL)}
+	start := insertSQL
 	if dialect == sqldb.PostgreSQL {
-		j.enter = dialect.SQL(enterSQL + impatienceSQL)
+		start += impatienceSQL
 	}
-	j.stopSweep = func() {}
-	return j, nil
+	return &Journal{db: db, dialect: dialect, start: start + ` ON CONFLICT DO NOTHING`, stopSweep: func() {}}, nil
 }
 
 // Sweep deletes old rows in the background until Close.
@@ -110,7 +111,5 @@ type row struct {
 }
 
 func (r *row) columns() []any {
-	return []any{&r.request, &r.run, &r.seenTwice, &r.released, &r.left, &r.outdated, &r.result, new(bool)}
+	return []any{&r.request, &r.run, &r.seenTwice, &r.released, &r.left, &r.outdated, &r.result}
 }
-
-func resultColumns(result *[]byte) []any { return []any{result, new(bool)} }

@@ -160,7 +160,7 @@ func (o *once[T]) finish(value T) (T, error) {
 	if err != nil {
 		return value, failed(o.name, err)
 	}
-	sealed, err := write(o.journal, resultColumns, finishSQL, o.args(0, o.Seal(text)))
+	sealed, err := write(o.journal, sqldb.Column[[]byte], finishSQL+` RETURNING result`, o.args(0, o.Seal(text)))
 	if err != nil { // The effect has happened, so the work goes on. A rerun would find the step in doubt.
 		o.result = true
 		return value, nil

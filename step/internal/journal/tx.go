@@ -7,11 +7,16 @@ import (
 	"github.com/gqlonce/gqlonce/internal/stepcall"
 )
 
-// QueryRow runs a statement in the application's transaction, and scans its one row.
-type QueryRow func(statement string, args, columns []any) error
+// Transaction is the application's transaction.
+type Transaction interface {
+	// Exec returns the number of rows changed.
+	Exec(ctx context.Context, statement string, args []any) (int64, error)
+	// QueryRow scans a statement's one row into columns.
+	QueryRow(ctx context.Context, statement string, args, columns []any) error
+}
 
 // Tx runs work once, with a row that commits or rolls back with the application's transaction.
-func Tx[T any](ctx context.Context, j *Journal, query QueryRow, name string, work func() (T, error)) (T, error) {
+func Tx[T any](ctx context.Context, j *Journal, tx Transaction, name string, work func() (T, error)) (T, error) {
 	var zero T
 	u, err := begin[T](ctx, j, name, true)
 	if err != nil {
@@ -24,8 +29,16 @@ func Tx[T any](ctx context.Context, j *Journal, query QueryRow, name string, wor
 
 	// The row comes first. Its lock keeps another attempt out of work until this transaction has ended.
 	for {
+		limit := time.Until(u.place.Timeout)
+		inserted, err := tx.Exec(ctx, j.dialect.SQL(j.start), u.args(limit, nil))
+		if err != nil {
+			return zero, failed(name, err)
+		}
+		if inserted > 0 {
+			break
+		}
 		var found row
-		if err := query(j.enter, u.enterArgs(time.Until(u.place.Timeout)), found.columns()); err != nil {
+		if err := tx.QueryRow(ctx, j.dialect.SQL(enterSQL), u.enterArgs(limit), found.columns()); err != nil {
 			return zero, failed(name, err)
 		}
 		if u.owns(&found) {
@@ -45,7 +58,7 @@ func Tx[T any](ctx context.Context, j *Journal, query QueryRow, name string, wor
 				return zero, failed(name, u.InDoubt(false))
 			}
 		}
-		if err := query(j.drop, []any{u.place.Record, u.place.Slot, found.run}, resultColumns(new([]byte))); err != nil {
+		if _, err := tx.Exec(ctx, j.dialect.SQL(dropSQL), []any{u.place.Record, u.place.Slot, found.run}); err != nil {
 			return zero, failed(name, err)
 		}
 	}
@@ -59,7 +72,7 @@ func Tx[T any](ctx context.Context, j *Journal, query QueryRow, name string, wor
 	}
 	text, value, err := encode(value)
 	if err == nil {
-		err = query(j.finish, u.args(0, u.Seal(text)), resultColumns(new([]byte)))
+		_, err = tx.Exec(ctx, j.dialect.SQL(finishSQL), u.args(0, u.Seal(text)))
 	}
 	if err != nil {
 		return zero, failed(name, err)
