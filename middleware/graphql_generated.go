@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/99designs/gqlgen/graphql"
@@ -51,26 +52,35 @@ func (g generated) setDirective(name string, f directiveFunc) bool {
 	if !slot.CanSet() {
 		return false
 	}
-	// @naturallyIdempotent has no generated type in its signature, so its calls are spared the reflection.
-	direct := reflect.ValueOf(func(ctx context.Context, _ any, next graphql.Resolver, _ string) (any, error) { return f(ctx, next) })
-	if direct.Type() == slot.Type() {
-		slot.Set(direct)
-		return true
+	// A call through reflection costs more than all else that a call without a key pays, so our own two signatures are spared it.
+	for _, direct := range [...]reflect.Value{
+		reflect.ValueOf(func(ctx context.Context, _ any, next graphql.Resolver, _ string) (any, error) { return f(ctx, next) }),
+		reflect.ValueOf(func(ctx context.Context, _ any, next graphql.Resolver, _ bool, _ *string, _ string, _ []string, _ *string) (any, error) {
+			return f(ctx, next)
+		}),
+	} {
+		if direct.Type() == withPlainStrings(slot.Type()) {
+			reflect.NewAt(direct.Type(), slot.Addr().UnsafePointer()).Elem().Set(direct)
+			return true
+		}
 	}
 	slot.Set(reflect.MakeFunc(slot.Type(), func(args []reflect.Value) []reflect.Value {
 		ctx, _ := reflect.TypeAssert[context.Context](args[0])
 		next, _ := reflect.TypeAssert[graphql.Resolver](args[2])
-		out := new(directiveResult)
-		out.value, out.err = f(ctx, next)
-		out.both = [2]reflect.Value{reflect.ValueOf(&out.value).Elem(), reflect.ValueOf(&out.err).Elem()}
-		return out.both[:]
+		value, err := f(ctx, next)
+		return []reflect.Value{reflect.ValueOf(&value).Elem(), reflect.ValueOf(&err).Elem()}
 	}))
 	return true
 }
 
-// directiveResult holds a reflected call's results in one allocation.
-type directiveResult struct {
-	value any
-	err   error
-	both  [2]reflect.Value
+// withPlainStrings returns a function's type with string in place of each generated enum, which we cannot name.
+// Such an enum is laid out and passed as a string is, so a function of one type can stand for the other.
+func withPlainStrings(function reflect.Type) reflect.Type {
+	in := slices.Collect(function.Ins())
+	for i, parameter := range in {
+		if parameter.Kind() == reflect.String {
+			in[i] = reflect.TypeFor[string]()
+		}
+	}
+	return reflect.FuncOf(in, slices.Collect(function.Outs()), function.IsVariadic())
 }
