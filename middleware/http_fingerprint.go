@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/gqlonce/gqlonce/internal/adapter"
 	"github.com/gqlonce/gqlonce/internal/framed"
@@ -34,20 +35,16 @@ func (h *guardedHandler) fingerprint(request *adapter.Request, r *http.Request, 
 		target = r.URL.RequestURI()
 	}
 	path, _, _ := strings.Cut(target, "?")
-	start := func(kind string) hash.Hash {
-		sum := sha256.New()
-		sum.Write(framed.Append(framed.Append(framed.Append(make([]byte, 0, 128), kind), r.Method), target))
-		return sum
-	}
-	exact := start("http")
-	exact.Write(body)
-	exact.Sum(request.Fingerprint[:0])
 	request.Target = r.Method + " " + path
-
 	coding, boundary := contentCoding(r.Header), boundaryOf(r.Header.Get("Content-Type"))
 	if coding == "" && boundary == "" {
+		hashExact(request, r.Method, target, body)
 		return
 	}
+	var beside sync.WaitGroup // Framed bodies are often large, and each hash reads the whole of one.
+	beside.Go(func() { hashExact(request, r.Method, target, body) })
+	defer beside.Wait()
+
 	var content io.Reader = bytes.NewReader(body)
 	if coding != "" {
 		plain, err := decoder(coding, body)
@@ -57,13 +54,25 @@ func (h *guardedHandler) fingerprint(request *adapter.Request, r *http.Request, 
 		defer plain.Close()
 		content = http.MaxBytesReader(nil, plain, h.maxBody)
 	}
-	intent, left := start("http"), maxParts
+	intent, walk := startHash("http", r.Method, target), contentWalk{partsLeft: maxParts}
 	if boundary != "" {
-		intent = start("multipart")
+		intent = startHash("multipart", r.Method, target)
 	}
-	if hashContent(intent, content, boundary, &left, 0) == nil {
+	if walk.hash(intent, content, boundary, 0) == nil {
 		intent.Sum(request.Intent[:0])
 	}
+}
+
+func startHash(kind, method, target string) hash.Hash {
+	sum := sha256.New()
+	sum.Write(framed.Append(framed.Append(framed.Append(make([]byte, 0, 128), kind), method), target))
+	return sum
+}
+
+func hashExact(request *adapter.Request, method, target string, body []byte) {
+	sum := startHash("http", method, target)
+	sum.Write(body)
+	sum.Sum(request.Fingerprint[:0])
 }
 
 func boundaryOf(contentType string) string {
@@ -75,10 +84,16 @@ func boundaryOf(contentType string) string {
 	return parameters["boundary"]
 }
 
-// hashContent writes content as it is, or if it has a boundary, each part's headers and the digest of its content.
-func hashContent(sum hash.Hash, content io.Reader, boundary string, partsLeft *int, depth int) error {
+// contentWalk is one reading of a body's content.
+type contentWalk struct {
+	partsLeft int
+	buffer    [8 << 10]byte // for all of the parts
+}
+
+// hash writes content as it is, or if it has a boundary, each part's headers and the digest of its content.
+func (w *contentWalk) hash(sum hash.Hash, content io.Reader, boundary string, depth int) error {
 	if boundary == "" {
-		_, err := io.Copy(sum, content)
+		_, err := io.CopyBuffer(sum, content, w.buffer[:])
 		return err
 	}
 	for parts, found := multipart.NewReader(content, boundary), false; ; found = true {
@@ -86,7 +101,7 @@ func hashContent(sum hash.Hash, content io.Reader, boundary string, partsLeft *i
 		if err == io.EOF && found { // A body that is cut short gives a wrapped EOF.
 			return nil
 		}
-		if *partsLeft--; err != nil || *partsLeft < 0 || depth == maxPartDepth {
+		if w.partsLeft--; err != nil || w.partsLeft < 0 || depth == maxPartDepth {
 			return errFraming
 		}
 		inner := boundaryOf(part.Header.Get("Content-Type"))
@@ -98,7 +113,7 @@ func hashContent(sum hash.Hash, content io.Reader, boundary string, partsLeft *i
 			head = framed.Append(framed.Append(head, name), strings.Join(part.Header[name], "\n"))
 		}
 		partSum := sha256.New()
-		if err := hashContent(partSum, part, inner, partsLeft, depth+1); err != nil {
+		if err := w.hash(partSum, part, inner, depth+1); err != nil {
 			return err
 		}
 		sum.Write(partSum.Sum(head))
