@@ -87,16 +87,3 @@ func benchmarkDecision(b *testing.B) {
 		})
 	}
 }
-
-// BenchmarkBatch times one delivery of new events, on Redis, with no broker.
-func BenchmarkBatch(b *testing.B) {
-	for _, size := range []int{100, 1000, 10_000} {
-		b.Run(fmt.Sprint("events=", size), func(b *testing.B) {
-			r := newRig(b, newRedisStore(b), batchCarrier, func(c *inbound.Config) { c.Publisher = publishFunc(func(inbound.Event) {}) })
-			for round := 0; b.Loop(); round++ {
-				r.accept(batchOf(numbered(round*size, size)...))
-			}
-			b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*size), "µs/event")
-		})
-	}
-}

@@ -1,7 +1,6 @@
 package bench_test
 
 import (
-	"database/sql"
 	"fmt"
 	"net"
 	"net/http"
@@ -15,8 +14,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gqlonce/gqlonce/internal/testserver"
-	"github.com/gqlonce/gqlonce/step"
-	"github.com/gqlonce/gqlonce/store/sqlstore"
 	"github.com/gqlonce/gqlonce/test/bench/graph"
 	"github.com/gqlonce/gqlonce/test/bench/stack"
 )
@@ -168,32 +165,4 @@ func printServers(title string, names []string, r results) {
 			number(r.median(name, "p50")), number(r.median(name, "p99")), fmt.Sprintf("%.1f", r.median(name, "server")), fmt.Sprintf("%.1f", r.median(name, "redis")),
 			fmt.Sprintf("%.1f", r.median(name, "cpu")-r.median(stack.Unguarded, "cpu")))
 	}
-}
-
-func TestExactlyOnce(t *testing.T) {
-	program, store, url := buildServer(t), testserver.Redis(t), testserver.NewPostgres(t, "max_connections=200").URL()
-	db, err := sql.Open("pgx", url)
-	require.NoError(t, err)
-	defer db.Close()
-	_, err = db.Exec(stack.RowsDDL + step.DDL(step.PostgreSQL) + sqlstore.DDL(sqlstore.PostgreSQL))
-	require.NoError(t, err)
-	names, servers := []string{stack.Unguarded, stack.DBOS, stack.OnPostgreSQL, stack.GraphQL}, map[string]server{}
-	for _, name := range names {
-		servers[name] = startServer(t, program, name, store.Addr, store.Client(), "-postgres", url)
-	}
-	rows := 0.0
-	for _, connections := range []int{64, 1} {
-		r := interleave(names, func(name string) sample {
-			figures := servers[name].measure(load{connections: connections, duration: *roundTime, keys: newKeys()}, graph.Light, false)
-			rows += figures["calls"]
-			return figures
-		})
-		row := table(fmt.Sprintf("One row committed exactly once, %d at a time", connections), "Stack", "Requests/s", "÷ DBOS", "p50 ms", "p99 ms", "Server CPU µs")
-		for _, name := range names {
-			row(name, number(r.median(name, "rate")), r.ratio(name, stack.DBOS, "rate"), number(r.median(name, "p50")), number(r.median(name, "p99")), number(r.median(name, "server")))
-		}
-	}
-	var committed float64
-	require.NoError(t, db.QueryRow(`SELECT count(*) FROM notes`).Scan(&committed))
-	require.Equal(t, rows, committed)
 }

@@ -3,6 +3,7 @@ package bench_test
 import (
 	"bytes"
 	"crypto/rand"
+	"encoding/json"
 	"fmt"
 	"io"
 	"mime/multipart"
@@ -36,15 +37,25 @@ func call(handler http.Handler, key, contentType, body string) error {
 	return nil
 }
 
-func upload(field string, size int) (contentType, body string) {
-	var text strings.Builder
-	form := multipart.NewWriter(&text)
-	_ = form.WriteField("operations", `{"query":"mutation($f: Upload!) { `+field+`(file: $f) }","variables":{"f":null}}`)
-	_ = form.WriteField("map", `{"0":["variables.f"]}`)
-	file, _ := form.CreateFormFile("0", "labels.pdf")
-	_, _ = io.CopyN(file, rand.Reader, int64(size))
-	_ = form.Close()
-	return form.FormDataContentType(), text.String()
+// uploads returns a request that sends files of one size to a field.
+func uploads(files, size int) func(field string) (contentType, body string) {
+	return func(field string) (string, string) {
+		var text strings.Builder
+		form, places := multipart.NewWriter(&text), map[int][]string{}
+		for n := range files {
+			places[n] = []string{fmt.Sprint("variables.f.", n)}
+		}
+		_ = form.WriteField("operations", fmt.Sprintf(`{"query":"mutation($f: [Upload!]!) { %s(files: $f) }","variables":{"f":[null%s]}}`,
+			strings.Replace(field, "order", "label", 1), strings.Repeat(",null", files-1)))
+		mapped, _ := json.Marshal(places)
+		_ = form.WriteField("map", string(mapped))
+		for n := range files {
+			file, _ := form.CreateFormFile(strconv.Itoa(n), "labels.pdf")
+			_, _ = io.CopyN(file, rand.Reader, int64(size))
+		}
+		_ = form.Close()
+		return form.FormDataContentType(), text.String()
+	}
 }
 
 // manyOrders is a document of n mutations. Only orderCreate takes keys, which are variables.
@@ -74,20 +85,29 @@ func TestLargeRequests(t *testing.T) {
 	order := func(lines int) func(string) (string, string) {
 		return func(field string) (string, string) { return "application/json", graph.Request(field, lines) }
 	}
+	fifty := func(field string) (string, string) { return "application/json", manyOrders(field, 50) }
+	_, db := newDatabase(t)
+	commit := stack.Work{Rows: 1}.InSteps(db, nil)
 
 	row := table("Large requests, one at a time: time, and its ratio to no guard",
 		"Request", "No guard, ms", "GraphQL, new", "GraphQL, replay", "HTTP, new", "HTTP, replay")
 	for _, c := range []struct {
 		name    string
 		request func(field string) (contentType, body string)
+		effect  func()
 	}{
-		{"An order of 5,000 lines", order(sized(50, 5000))},
-		{"A 1 MiB answer", order(sized(200, 19_500))},
-		{"A 50 MiB upload", func(field string) (string, string) {
-			return upload(strings.Replace(field, "order", "label", 1), sized(1<<16, 50<<20))
+		{"An order of 5,000 lines", order(sized(50, 5000)), nil},
+		{"A 1 MiB answer", order(sized(200, 19_500)), nil},
+		{"A 10 KiB upload", uploads(1, 10<<10), nil},
+		{"A 50 MiB upload", uploads(1, sized(1<<16, 50<<20)), nil},
+		{"100 uploads of 100 KiB", uploads(sized(2, 100), 100<<10), nil},
+		{"50 mutations in a document", fifty, nil},
+		{"50 mutations that each commit a row", fifty, func() {
+			_, err := commit(t.Context(), "item")
+			require.NoError(t, err)
 		}},
-		{"50 mutations in a document", func(field string) (string, string) { return "application/json", manyOrders(field, 50) }},
 	} {
+		resolver.Pause = c.effect
 		r := interleave(names, func(name string) sample {
 			contentType, body := c.request(stack.Field(name))
 			figures, key := sample{}, rand.Text()

@@ -53,8 +53,8 @@ type ComplexityRoot struct {
 	}
 
 	Mutation struct {
-		LabelCreate func(childComplexity int, file graphql.Upload) int
-		LabelSubmit func(childComplexity int, file graphql.Upload) int
+		LabelCreate func(childComplexity int, files []*graphql.Upload) int
+		LabelSubmit func(childComplexity int, files []*graphql.Upload) int
 		NoteCreate  func(childComplexity int, item string) int
 		NoteSubmit  func(childComplexity int, item string) int
 		OrderCreate func(childComplexity int, input OrderInput) int
@@ -94,8 +94,8 @@ type MutationResolver interface {
 	OrderSubmit(ctx context.Context, input OrderInput) (*Order, error)
 	NoteCreate(ctx context.Context, item string) (*Note, error)
 	NoteSubmit(ctx context.Context, item string) (*Note, error)
-	LabelCreate(ctx context.Context, file graphql.Upload) (int, error)
-	LabelSubmit(ctx context.Context, file graphql.Upload) (int, error)
+	LabelCreate(ctx context.Context, files []*graphql.Upload) (int, error)
+	LabelSubmit(ctx context.Context, files []*graphql.Upload) (int, error)
 }
 type QueryResolver interface {
 	OrderQuoted(ctx context.Context, input OrderInput) (*Order, error)
@@ -179,7 +179,7 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Mutation.LabelCreate(childComplexity, args["file"].(graphql.Upload)), true
+		return e.ComplexityRoot.Mutation.LabelCreate(childComplexity, args["files"].([]*graphql.Upload)), true
 	case "Mutation.labelSubmit":
 		if e.ComplexityRoot.Mutation.LabelSubmit == nil {
 			break
@@ -190,7 +190,7 @@ func (e *executableSchema) Complexity(ctx context.Context, typeName, field strin
 			return 0, false
 		}
 
-		return e.ComplexityRoot.Mutation.LabelSubmit(childComplexity, args["file"].(graphql.Upload)), true
+		return e.ComplexityRoot.Mutation.LabelSubmit(childComplexity, args["files"].([]*graphql.Upload)), true
 	case "Mutation.noteCreate":
 		if e.ComplexityRoot.Mutation.NoteCreate == nil {
 			break
@@ -708,28 +708,28 @@ func (ec *executionContext) dir_naturallyIdempotent_args(ctx context.Context, ra
 func (ec *executionContext) field_Mutation_labelCreate_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
 	var err error
 	args := map[string]any{}
-	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "file",
-		func(ctx context.Context, v any) (graphql.Upload, error) {
-			return ec.unmarshalNUpload2githubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚐUpload(ctx, v)
+	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "files",
+		func(ctx context.Context, v any) ([]*graphql.Upload, error) {
+			return ec.unmarshalNUpload2ᚕᚖgithubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚐUploadᚄ(ctx, v)
 		})
 	if err != nil {
 		return nil, err
 	}
-	args["file"] = arg0
+	args["files"] = arg0
 	return args, nil
 }
 
 func (ec *executionContext) field_Mutation_labelSubmit_args(ctx context.Context, rawArgs map[string]any) (map[string]any, error) {
 	var err error
 	args := map[string]any{}
-	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "file",
-		func(ctx context.Context, v any) (graphql.Upload, error) {
-			return ec.unmarshalNUpload2githubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚐUpload(ctx, v)
+	arg0, err := graphql.ProcessArgField(ctx, rawArgs, "files",
+		func(ctx context.Context, v any) ([]*graphql.Upload, error) {
+			return ec.unmarshalNUpload2ᚕᚖgithubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚐUploadᚄ(ctx, v)
 		})
 	if err != nil {
 		return nil, err
 	}
-	args["file"] = arg0
+	args["files"] = arg0
 	return args, nil
 }
 
@@ -1383,7 +1383,7 @@ func (ec *executionContext) _Mutation_labelCreate(ctx context.Context, field gra
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Mutation().LabelCreate(ctx, fc.Args["file"].(graphql.Upload))
+			return ec.Resolvers.Mutation().LabelCreate(ctx, fc.Args["files"].([]*graphql.Upload))
 		},
 		func(ctx context.Context, next graphql.Resolver) graphql.Resolver {
 			directive0 := next
@@ -1450,7 +1450,7 @@ func (ec *executionContext) _Mutation_labelSubmit(ctx context.Context, field gra
 		},
 		func(ctx context.Context) (any, error) {
 			fc := graphql.GetFieldContext(ctx)
-			return ec.Resolvers.Mutation().LabelSubmit(ctx, fc.Args["file"].(graphql.Upload))
+			return ec.Resolvers.Mutation().LabelSubmit(ctx, fc.Args["files"].([]*graphql.Upload))
 		},
 		nil,
 		func(ctx context.Context, selections ast.SelectionSet, v int) graphql.Marshaler {
@@ -4019,14 +4019,47 @@ func (ec *executionContext) marshalNString2string(ctx context.Context, sel ast.S
 	return res
 }
 
-func (ec *executionContext) unmarshalNUpload2githubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚐUpload(ctx context.Context, v any) (graphql.Upload, error) {
-	res, err := graphql.UnmarshalUpload(v)
-	return res, graphql.ErrorOnPath(ctx, err)
+func (ec *executionContext) unmarshalNUpload2ᚕᚖgithubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚐUploadᚄ(ctx context.Context, v any) ([]*graphql.Upload, error) {
+	vSlice := graphql.CoerceList(v)
+	var err error
+	res := make([]*graphql.Upload, len(vSlice))
+	for i := range vSlice {
+		ctx := graphql.WithPathContext(ctx, graphql.NewPathWithIndex(i))
+		res[i], err = ec.unmarshalNUpload2ᚖgithubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚐUpload(ctx, vSlice[i])
+		if err != nil {
+			return nil, err
+		}
+	}
+	return res, nil
 }
 
-func (ec *executionContext) marshalNUpload2githubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚐUpload(ctx context.Context, sel ast.SelectionSet, v graphql.Upload) graphql.Marshaler {
+func (ec *executionContext) marshalNUpload2ᚕᚖgithubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚐUploadᚄ(ctx context.Context, sel ast.SelectionSet, v []*graphql.Upload) graphql.Marshaler {
+	ret := make(graphql.Array, len(v))
+	for i := range v {
+		ret[i] = ec.marshalNUpload2ᚖgithubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚐUpload(ctx, sel, v[i])
+	}
+
+	for _, e := range ret {
+		if e == graphql.Null {
+			return graphql.Null
+		}
+	}
+
+	return ret
+}
+
+func (ec *executionContext) unmarshalNUpload2ᚖgithubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚐUpload(ctx context.Context, v any) (*graphql.Upload, error) {
+	res, err := graphql.UnmarshalUpload(v)
+	return &res, graphql.ErrorOnPath(ctx, err)
+}
+
+func (ec *executionContext) marshalNUpload2ᚖgithubᚗcomᚋ99designsᚋgqlgenᚋgraphqlᚐUpload(ctx context.Context, sel ast.SelectionSet, v *graphql.Upload) graphql.Marshaler {
+	if v == nil {
+		graphql.AddInvalidNullError(ctx, "Upload!")
+		return graphql.Null
+	}
 	_ = sel
-	res := graphql.MarshalUpload(v)
+	res := graphql.MarshalUpload(*v)
 	if res == graphql.Null {
 		graphql.AddInvalidNullFromMarshaler(ctx, "Upload!")
 	}

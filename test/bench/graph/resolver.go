@@ -34,7 +34,7 @@ type Address struct {
 type Resolver struct {
 	Runs  atomic.Int64
 	Pause func()
-	// Save, if it is set, writes a note's row and returns its id.
+	// Save, if it is set, has a note's effects and returns its id.
 	Save func(ctx context.Context, item string) (string, error)
 }
 
@@ -89,12 +89,18 @@ func (r resolvers) NoteCreate(ctx context.Context, item string) (*Note, error) {
 	return r.NoteSubmit(ctx, item)
 }
 
-func (r resolvers) LabelSubmit(_ context.Context, file graphql.Upload) (int, error) {
+func (r resolvers) LabelSubmit(_ context.Context, files []*graphql.Upload) (total int, err error) {
 	r.Runs.Add(1)
-	size, err := io.Copy(io.Discard, file.File)
-	return int(size), err
+	for _, file := range files {
+		size, err := io.Copy(io.Discard, file.File)
+		if err != nil {
+			return 0, err
+		}
+		total += int(size)
+	}
+	return total, nil
 }
 
-func (r resolvers) LabelCreate(ctx context.Context, file graphql.Upload) (int, error) {
-	return r.LabelSubmit(ctx, file)
+func (r resolvers) LabelCreate(ctx context.Context, files []*graphql.Upload) (int, error) {
+	return r.LabelSubmit(ctx, files)
 }

@@ -30,7 +30,8 @@ import (
 var (
 	name      = flag.String("stack", stack.Unguarded, "the stack to serve")
 	redisAddr = flag.String("redis", "", "the address of Redis")
-	database  = flag.String("postgres", "", "the URL of a database in which each note commits a row")
+	database  = flag.String("postgres", "", "the URL of a database for the notes' effects")
+	rows      = flag.Int("rows", 1, "how many rows each note commits; with 0 it calls a service")
 	addr      = flag.String("addr", "", "where to serve the stack")
 	adminAddr = flag.String("admin", "", "where to serve /counters and /debug/pprof")
 	field     = flag.String("field", "", "instead of serving, call this field in process, without a key")
@@ -87,7 +88,7 @@ func run() error {
 	return http.ListenAndServe(*addr, handler)
 }
 
-// openStore also gives the resolver its way to save a row, if there is a database.
+// openStore also gives the resolver its effects, if there is a database.
 func openStore(client *redis.Client, resolver *graph.Resolver) (store.Store, error) {
 	ctx := context.Background()
 	if *database == "" {
@@ -103,8 +104,9 @@ func openStore(client *redis.Client, resolver *graph.Resolver) (store.Store, err
 	if *name == stack.GraphQL || *name == stack.OnPostgreSQL {
 		journal, err = step.New(ctx, db, step.PostgreSQL)
 	}
-	if resolver.Save = stack.SaveInStep(db, journal); *name == stack.DBOS {
-		resolver.Save, err = stack.SaveInDBOS(*database)
+	work := stack.Work{Rows: *rows}
+	if resolver.Save = work.InSteps(db, journal); *name == stack.DBOS {
+		resolver.Save, err = work.InDBOS(*database)
 	}
 	switch {
 	case err != nil:
