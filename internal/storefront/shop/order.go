@@ -62,15 +62,11 @@ type OrderInput struct {
 // CreateOrder places an order and charges it. A declined charge is an answer, not an error.
 // It is safe to rerun under one idempotency key.
 func (s *Shop) CreateOrder(ctx context.Context, in OrderInput) (*Order, error) {
-	var key string
-	err := s.db.InTx(ctx, func(tx *sql.Tx) (err error) {
-		key, err = s.firstKey(ctx, tx, "order", "orders", func(key string) error {
-			order, err := placeOrder(ctx, tx, key, in)
-			if err == nil && order.key != key {
-				return refuse(ctx, Conflict, "this externalId belongs to %s; orderUpsert returns an existing order", order.ID)
-			}
-			return err
-		})
+	key, err := s.commitFirstKey(ctx, "order", "orders", func(tx *sql.Tx, key string) error {
+		order, err := placeOrder(ctx, tx, key, in)
+		if err == nil && order.key != key {
+			return refuse(ctx, Conflict, "this externalId belongs to %s; orderUpsert returns an existing order", order.ID)
+		}
 		return err
 	})
 	if err != nil {

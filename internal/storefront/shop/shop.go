@@ -80,6 +80,15 @@ func (s *Shop) firstKey(ctx context.Context, tx *sql.Tx, name, table string, pla
 	})
 }
 
+// commitFirstKey is firstKey in a transaction of its own.
+func (s *Shop) commitFirstKey(ctx context.Context, name, table string, place func(tx *sql.Tx, key string) error) (key string, err error) {
+	err = s.db.InTx(ctx, func(tx *sql.Tx) (err error) {
+		key, err = s.firstKey(ctx, tx, name, table, func(key string) error { return place(tx, key) })
+		return err
+	})
+	return key, err
+}
+
 // Close stops the journal's background work. It leaves the database open.
 func (s *Shop) Close() { s.journal.Close() }
 

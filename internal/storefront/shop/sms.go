@@ -53,11 +53,7 @@ type SMSInput struct {
 
 // SendSMS sends a message. It is safe to rerun under one idempotency key.
 func (s *Shop) SendSMS(ctx context.Context, in SMSInput) (*SMS, error) {
-	var key string
-	err := s.db.InTx(ctx, func(tx *sql.Tx) (err error) {
-		key, err = s.firstKey(ctx, tx, "sms", "sms_messages", func(key string) error { return placeSMS(ctx, tx, key, in) })
-		return err
-	})
+	key, err := s.commitFirstKey(ctx, "sms", "sms_messages", func(tx *sql.Tx, key string) error { return placeSMS(ctx, tx, key, in) })
 	if err != nil {
 		return nil, err
 	}

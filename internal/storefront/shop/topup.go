@@ -33,11 +33,7 @@ type TopUpInput struct {
 // TopUpWallet charges an amount and credits it. A declined charge is an answer, not an error.
 // It is safe to rerun under one idempotency key. It also finishes the workspace's other pending top-ups.
 func (s *Shop) TopUpWallet(ctx context.Context, in TopUpInput) (*TopUp, error) {
-	var key string
-	err := s.db.InTx(ctx, func(tx *sql.Tx) (err error) {
-		key, err = s.firstKey(ctx, tx, "top-up", "top_ups", func(key string) error { return placeTopUp(ctx, tx, key, in) })
-		return err
-	})
+	key, err := s.commitFirstKey(ctx, "top-up", "top_ups", func(tx *sql.Tx, key string) error { return placeTopUp(ctx, tx, key, in) })
 	if err != nil {
 		return nil, err
 	}
