@@ -20,9 +20,12 @@ const (
 	maxBatchCalls = 512
 	maxBatchBytes = 1 << 20
 
-	// tripPerLane is how much of a round trip earns one lane. It is about what a batch costs a store that syncs
-	// its disk, so batches that came faster would only take the processor from each other.
-	tripPerLane = 300 * time.Microsecond
+	// A round trip of up to nearTrip is mostly the store's own work and its disk, which a second lane would only add to.
+	// Beyond that, each tripPerLane earns one lane.
+	nearTrip    = 500 * time.Microsecond
+	tripPerLane = 100 * time.Microsecond
+	// stalledAfter also earns a lane, so that a batch which waits for a lock or on a dead connection holds up no others.
+	stalledAfter = 20 * time.Millisecond
 
 	// These bound what waits for a stalled store. A claim or a renewal is tiny, and is bounded by the count alone,
 	// so that a queue that answers have filled does not turn it away.
@@ -42,6 +45,7 @@ type Queue[T any] struct {
 	mu      sync.Mutex    // guards the fields below
 	busy    int           // lanes
 	trip    time.Duration // about the least that a lone call has lately taken
+	sent    time.Time     // when the newest batch left
 	waiting []*group[T]
 	calls   int
 	bytes   int
@@ -75,10 +79,11 @@ func (q *Queue[T]) Do(ctx context.Context, call T, bytes int) error {
 		return unsent(ctx)
 	}
 	q.mu.Lock()
-	if q.busy == 0 || q.busy < min(int(q.trip/tripPerLane), q.maxLanes) {
-		q.busy++
+	if q.hasLane() {
+		began := time.Now()
+		q.busy, q.sent = q.busy+1, began
 		q.mu.Unlock()
-		defer q.handOver(time.Now())
+		defer q.handOver(began)
 		q.run(ctx, []T{call})
 		return nil
 	}
@@ -105,6 +110,10 @@ func (q *Queue[T]) Do(ctx context.Context, call T, bytes int) error {
 		return unsent(ctx)
 	}
 	return err
+}
+
+func (q *Queue[T]) hasLane() bool {
+	return q.busy == 0 || q.busy < q.maxLanes && (q.busy < int((q.trip-nearTrip)/tripPerLane) || time.Since(q.sent) > stalledAfter)
 }
 
 func unsent(ctx context.Context) error { return fmt.Errorf("%w (%w)", ctx.Err(), store.ErrNotWritten) }
@@ -209,7 +218,7 @@ func (q *Queue[T]) next() *group[T] {
 	g := q.waiting[0]
 	q.waiting[0], q.waiting = nil, q.waiting[1:]
 	q.count(g, -g.calls, -g.bytes)
-	g.taken = true
+	g.taken, q.sent = true, time.Now()
 	for i, s := range g.seats {
 		if s.ctx != nil && s.ctx.Err() != nil { // Its caller has given up, and has not yet woken to withdraw it.
 			g.seats[i] = seat[T]{}

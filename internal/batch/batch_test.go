@@ -3,6 +3,7 @@ package batch_test
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -122,7 +123,7 @@ func TestBatchHasTheLatestDeadlineOfItsCalls(t *testing.T) {
 }
 
 func TestDistantStoreGetsSeveralLanes(t *testing.T) {
-	for trip, want := range map[time.Duration]time.Duration{400 * time.Microsecond: 800 * time.Microsecond, 3 * time.Millisecond: 3 * time.Millisecond} {
+	for trip, want := range map[time.Duration]time.Duration{400 * time.Microsecond: 800 * time.Microsecond, 2 * time.Millisecond: 2 * time.Millisecond} {
 		synctest.Test(t, func(t *testing.T) {
 			q := batch.New(func(context.Context, []int) { time.Sleep(trip) }, 8)
 			require.NoError(t, q.Do(t.Context(), 0, 0))
@@ -135,4 +136,45 @@ func TestDistantStoreGetsSeveralLanes(t *testing.T) {
 			assert.Equal(t, want, time.Since(began))
 		})
 	}
+}
+
+func TestABusyProcessDoesNotMakeANearStoreLookDistant(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var running, most atomic.Int64
+		trip := 400 * time.Microsecond
+		q := batch.New(func(context.Context, []int) {
+			most.Store(max(most.Load(), running.Add(1)))
+			time.Sleep(trip)
+			running.Add(-1)
+		}, 8)
+		require.NoError(t, q.Do(t.Context(), 0, 0))
+		trip = 5 * time.Millisecond
+		for range 500 {
+			var all sync.WaitGroup
+			for n := range 3 {
+				all.Go(func() { assert.NoError(t, q.Do(t.Context(), n, 0)) })
+			}
+			all.Wait()
+			synctest.Wait()
+		}
+		assert.EqualValues(t, 1, most.Load())
+	})
+}
+
+func TestAStalledBatchHoldsUpNoOthersForLong(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := batch.New(func(_ context.Context, takes []time.Duration) { time.Sleep(takes[0]) }, 8)
+		began := time.Now()
+		var all sync.WaitGroup
+		for _, call := range []struct{ at, takes, ends time.Duration }{
+			{0, time.Minute, time.Minute}, {time.Millisecond, 0, 30 * time.Millisecond}, {30 * time.Millisecond, 0, 30 * time.Millisecond},
+		} {
+			all.Go(func() {
+				time.Sleep(call.at)
+				assert.NoError(t, q.Do(t.Context(), call.takes, 0))
+				assert.Equal(t, call.ends, time.Since(began))
+			})
+		}
+		all.Wait()
+	})
 }
