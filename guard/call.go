@@ -189,7 +189,8 @@ func (w *work) takenKeys() keySet {
 
 // NoEffect says that this attempt changed nothing, whatever it goes on to return: a retry may run,
 // with the same input or a corrected one. After a rerun it only restores what the earlier attempt left.
-// It does nothing after a step.Once that may have had an effect, in a call without a key, or in a nested GraphQL resolver, which cannot speak for the others.
+// It does nothing after a step.Once that may have had an effect, in a call without a key, or in a nested GraphQL
+// resolver, which cannot speak for the others.
 //
 // With the context that step.Once gives its work, it speaks for that step alone, in any resolver.
 func NoEffect(ctx context.Context) {

@@ -83,7 +83,8 @@ func (in *arrival) vouch() (refused *Error) {
 }
 
 // reshape lets work run again whose every effect is done, for an answer in another shape. That needs no claim, since
-// it is stopped at any effect that the first answer did not have. So the first answer stays in the store, whatever becomes of this attempt.
+// it is stopped at any effect that the first answer did not have. So the first answer stays in the store, whatever
+// becomes of this attempt.
 func (in *arrival) reshape(over *sighting) *Error {
 	w, err := in.writerOver(over)
 	if err == nil && !in.guard.enter() {

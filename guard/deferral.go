@@ -28,7 +28,8 @@ func Defer(ctx context.Context) (context.Context, *Deferral) {
 func (d *Deferral) Commit() { d.decide(func(a *attempt) { a.settle(a.result) }) }
 
 // Rollback lets retries run. Call it only if the transaction rolled back and the work had no effect outside it
-// that is not a step and lacks a [DownstreamKey]. If the work took one or ran a step, the key stays bound to its input, and a retry gets the same one.
+// that is not a step and lacks a [DownstreamKey]. If the work took one or ran a step, the key stays bound to its input,
+// and a retry gets the same downstream keys.
 func (d *Deferral) Rollback() { d.decide((*attempt).rollBack) }
 
 // Close marks the outcomes unknown, which is right after a panic or a failed commit. Always defer it.

@@ -82,6 +82,7 @@ func New(ctx context.Context, client redis.UniversalClient, opts ...Option) (*St
 		opt(&s.options)
 	}
 	heart := &heart{store: s}
+	// Without the start-up check the heart waits for a first write, so that a tool which only reads changes nothing.
 	s.recollection = newRecollection(heart.start)
 	switch c := client.(type) {
 	case nil:
