@@ -115,7 +115,9 @@ export function createIntent<Input, Result>(options: IntentOptions<Input, Result
       const input = asSaved(given);
       return inTurn(async (slot) => {
         const saved = slot.read();
-        return saved && !maySend(saved, input) ? saved.outcome : run(slot, input, saved);
+        if (saved && !maySend(saved, input)) return saved.outcome;
+        // A server compares HTTP bodies by their bytes, so equal input keeps the order of members that it was sent in.
+        return run(slot, saved && same(saved.outcome.input, input) ? saved.outcome.input : input, saved);
       });
     },
     resume: () =>

@@ -75,6 +75,14 @@ test("an unknown write is kept from other input and from a reset that is not for
   assert.equal(await load().resume(), undefined);
 });
 
+test("the same input in another order is sent as it was first, since HTTP bodies are compared by their bytes", async () => {
+  const { load, requests } = checkout([dropped, paid]);
+  await load().submit({ a: 1, b: 2 });
+  await load().submit({ b: 2, a: 1 });
+  const [first, second] = await Promise.all(requests.map((request) => request.text()));
+  assert.equal(second, first);
+});
+
 test("nothing is sent if the key cannot be saved, or if the saved intent is damaged", async () => {
   const full = checkout([paid], { ...memoryStorage(), setItem: () => Promise.reject(new Error("full")) });
   await assert.rejects(full.load().submit({}), /full/);
