@@ -77,16 +77,17 @@ export function createIntent<Input, Result>(options: IntentOptions<Input, Result
     for (let replacements = 0; ; replacements++) {
       const firstSentAt = doubtedSince ?? Date.now();
       if (timed?.key !== key || doubtedSince === undefined) timed = { key, elapsed: stopwatch(firstSentAt) };
-      const save = (state: State<Result>, marks?: { unkeyed: true }) =>
+      const save = (state: State<Result>, marks?: { unkeyed: true } | { resent: true }) =>
         slot.write({ outcome: { ...state, ...("cause" in state && { cause: undefined }), input, key }, firstSentAt, ...marks });
+      const waiting = { state: "unknown" as const, final: false, problems: [] };
       const finish = async (state: State<Result>) => {
         // If this cannot be saved, the intent stays unknown under its key, and resuming it gets the answer again.
-        await save(state).catch(() => false);
-        return { ...state, input, key };
+        const overtaken = !(await save(state).catch(() => true));
+        // Another tab has sent the key meanwhile, and its copy may have run.
+        return { ...(overtaken && state.state === "refused" ? { ...waiting, problems: state.problems } : state), input, key };
       };
 
-      const waiting = { state: "unknown" as const, final: false, problems: [] };
-      if (!(await save(waiting))) return null;
+      if (!(await save(waiting, doubtedSince === undefined ? undefined : { resent: true }))) return null;
       const { sent, endings } = await watch(input, key);
       const last = endings[endings.length - 1];
       if (!last && "cause" in sent) return { ...waiting, ...sent, input, key };

@@ -9,6 +9,8 @@ export interface Saved<Input, Result> {
   firstSentAt: number;
   /** Set if the write was sent in a way that did not show its key, so that it must never be sent again. */
   unkeyed?: true;
+  /** Set while the key is being sent again. It changes the item, so a tab that is still on the first send cannot save a refusal. */
+  resent?: true;
 }
 
 /** An intent's item in storage, for the length of one turn. */

@@ -1,15 +1,16 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setImmediate } from "node:timers/promises";
 import { createOnce, type IntentStorage } from "../src/index.js";
 import { dropped, error, memoryStorage, paid, post, reply, scripted, url, type Step } from "./server.js";
 
 /** `load` stands for a load of the page: only the storage and the server outlast it. */
 function checkout(steps: Step[], storage: IntentStorage = memoryStorage()) {
   const server = scripted(...steps);
-  const load = (keyed = true) => {
+  const load = (keyed = true, name = "checkout") => {
     const once = createOnce({ fetch: server.fetch, attempts: 1 });
     return once.intent({
-      name: "checkout",
+      name,
       storage,
       refusals: ["BAD_USER_INPUT"],
       send: async (variables: object, { headers }) =>
@@ -102,6 +103,32 @@ test("a tab that loses the race to save a key sends the winner's", async () => {
   });
   await load().submit({});
   assert.deepEqual(keys(), [winner.key]);
+});
+
+test("a refusal does not pass for proof while another process is sending the same key", async () => {
+  let item: string | null = null;
+  // Intents of two names take no turns, as in two processes, and this storage gives them one item.
+  const storage: IntentStorage = {
+    ...memoryStorage(),
+    getItem: () => item,
+    replaceItem: (_, expected, value) => item === expected && ((item = value), true),
+  };
+  let second: Promise<unknown> | undefined;
+  const { load, keys } = checkout(
+    [
+      async (request) => {
+        second = load(true, "elsewhere").submit({});
+        await setImmediate();
+        return reply({}, 401)(request);
+      },
+      (request) => first.then(() => dropped(request)),
+    ],
+    storage,
+  );
+  const first: Promise<{ state: string }> = load().submit({});
+  const { state } = await first;
+  await second;
+  assert.deepEqual([state, await load().reset(), keys().length, new Set(keys()).size], ["unknown", false, 2, 1]);
 });
 
 test("a send that leaves out the key is reported and never repeated", async () => {
