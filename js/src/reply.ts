@@ -46,7 +46,8 @@ const isReplay = (response: Response) => response.headers.get("Idempotency-Repla
 const fieldNotes = (body: JSONObject) => membersOf(membersOf(body.extensions).idempotency);
 
 function judgeSuccess(response: Response, text: string | undefined, json: unknown, graphQL: boolean): Verdict {
-  if (isReplay(response) && !graphQL) return "succeeded";
+  // An HTTP write can look like a persisted query, so a whole replay is an answer even without `data`.
+  if (isReplay(response) && (!graphQL || json !== undefined)) return "succeeded";
   if (response.status === 0 || refusingStatuses.includes(response.status)) return "refused";
   // A sign-in page has status 200 too, and so has a body that a proxy cut short.
   if (response.redirected && json === undefined) return "refused";

@@ -70,6 +70,11 @@ for (const [name, steps, attempts, ending] of replies) {
   });
 }
 
+test("a replay settles an HTTP write whose body looks like a persisted query", async () => {
+  const steps = [reply({ sent: true }), reply({ sent: true }, 200, { "Idempotency-Replay": "true" })];
+  assert.deepEqual(await call(post({ id: "welcome", variables: { name: "Ada" } }, header), steps), [2, "response"]);
+});
+
 test("Retry-After is read as seconds, or as a date by the server's clock", () => {
   const wait = (text: string) => retryAfter(new Headers({ "Retry-After": text, Date: "Tue, 01 Jan 2030 00:00:00 GMT" }));
   assert.deepEqual(["7", "Tue, 01 Jan 2030 00:00:09 GMT", "Mon, 31 Dec 2029 00:00:00 GMT", "soon"].map(wait), [7000, 9000, 0, 0]);
