@@ -9,7 +9,7 @@ import { keyHeader } from "./write.js";
 
 /**
  * Sends one write through the `fetch` of the same `createOnce`, with `headers` among its headers, and returns its result
- * as JSON data. It need not handle errors, because the intent reads the reply itself.
+ * as JSON data. It need not handle errors, because the intent reads the reply itself, but it must throw if it sent nothing.
  */
 export type Send<Input, Result> = (input: Input, request: { headers: Record<string, string>; key: string }) => Promise<Result>;
 
