@@ -8,15 +8,16 @@ import (
 )
 
 // settingsSQL is a true condition that makes a write wait for the disk, and not for long for someone else's lock.
-const settingsSQL = `{durable} AND set_config('lock_timeout', '100ms', true) IS NOT NULL`
+// As a query of its own it is evaluated once, before any row is touched.
+const settingsSQL = `(SELECT {durable} AND set_config('lock_timeout', '100ms', true) IS NOT NULL)`
 
-// A write that has no company first tries one of these, which take PostgreSQL a third of the time of the statement for many.
+// A write that has no company first tries one of these, which PostgreSQL starts much sooner than the statement for many.
 // They return no row if the case is not the usual one.
 const (
-	loneCreateSQL = `WITH created AS (
-  INSERT INTO gqlonce_records (id, value, expires_at) SELECT $1, $3, {now} + $4 WHERE ` + settingsSQL + `
-  ON CONFLICT (id) DO NOTHING RETURNING ` + writtenSQL + `
-) SELECT * FROM created UNION ALL ` + getSQL + ` LIMIT 1`
+	loneCreateSQL = `WITH found AS (` + getSQL + `), created AS (
+  INSERT INTO gqlonce_records (id, value, expires_at) SELECT $1, $3, {now} + $4
+  WHERE NOT EXISTS (SELECT FROM found) AND ` + settingsSQL + ` ON CONFLICT (id) DO NOTHING RETURNING ` + writtenSQL + `
+) SELECT * FROM found UNION ALL SELECT * FROM created`
 
 	loneSwapSQL = swapSQL + ` AND ` + settingsSQL + ` RETURNING ` + writtenSQL
 
@@ -25,7 +26,7 @@ const (
 
 // Any driver can send text and bytes, so the calls are JSON in $1, and point into their joined values in $2.
 // A call applies if the row holds what it expects: old for a swap, and nothing for a create.
-// LIMIT keeps the lookups on the index, whatever the planner believes about the size of the table.
+// LIMIT makes each call a lookup of its own, where the planner might otherwise join the calls with the whole table.
 const (
 	callsSQL = `WITH calls AS (
   SELECT c.*, r.value AS held, r.expires_at, c.kind <> 'get' AND r.value IS NOT DISTINCT FROM
@@ -46,11 +47,11 @@ FROM calls WHERE NOT applies`
   SELECT DISTINCT ON (id) n, id, ttl, start, size, old FROM calls WHERE applies ORDER BY id, n
 ), written AS (
   INSERT INTO gqlonce_records AS r (id, value, expires_at)
-  SELECT id, substring($2 FROM start FOR size), {now} + ttl FROM chosen
-  WHERE (SELECT ` + settingsSQL + `) ORDER BY id
+  SELECT id, substring(CAST($2 AS BYTEA) FROM start FOR size), {now} + ttl FROM chosen
+  WHERE ` + settingsSQL + ` ORDER BY id
   ON CONFLICT (id) DO UPDATE SET value = excluded.value, expires_at = excluded.expires_at
   WHERE CASE WHEN r.expires_at > {now}
-    THEN (r.id, r.value) IN (SELECT id, substring($2 FROM start + size FOR old) FROM chosen WHERE old IS NOT NULL)
+    THEN (r.id, r.value) IN (SELECT id, substring(CAST($2 AS BYTEA) FROM start + size FOR old) FROM chosen WHERE old IS NOT NULL)
     ELSE r.id IN (SELECT id FROM chosen WHERE old IS NULL) END
   RETURNING id
 )

@@ -1,6 +1,7 @@
 package sqlstore_test
 
 import (
+	"context"
 	"database/sql"
 	"fmt"
 	"path/filepath"
@@ -39,6 +40,30 @@ func TestSQLite(t *testing.T) {
 
 func TestPostgreSQL(t *testing.T) {
 	suite(t, open(t, "pgx", testserver.Postgres(t)), sqlstore.PostgreSQL)
+}
+
+func TestPostgreSQLWithValuesSentAsText(t *testing.T) {
+	suite(t, open(t, "pgx", testserver.Postgres(t)+"&default_query_exec_mode=simple_protocol"), sqlstore.PostgreSQL)
+}
+
+func TestARetryReadsARowThatSomeoneIsChanging(t *testing.T) {
+	db := open(t, "pgx", testserver.Postgres(t))
+	_, err := db.Exec(sqlstore.DDL(sqlstore.PostgreSQL))
+	require.NoError(t, err)
+	s := start(t, db, sqlstore.PostgreSQL)
+	_, err = s.Create(t.Context(), "id", []byte("answer"), time.Hour)
+	require.NoError(t, err)
+
+	tx, err := db.Begin()
+	require.NoError(t, err)
+	defer func() { _ = tx.Rollback() }()
+	_, err = tx.Exec(`UPDATE gqlonce_records SET expires_at = expires_at + 1`)
+	require.NoError(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+	defer cancel()
+	holds, err := s.Create(ctx, "id", []byte("claim"), time.Hour)
+	require.NoError(t, err)
+	require.Equal(t, "answer", string(holds))
 }
 
 func suite(t *testing.T, db *sql.DB, dialect sqlstore.Dialect) {
