@@ -37,8 +37,8 @@ func (q *Queue) write(ctx context.Context, queue string, apply func(*lockedQueue
 	return w.err
 }
 
-// commit gives the writes that were waiting one transaction, and so one wait for the disk.
-func (q *Queue) commit(ctx context.Context, batch []*write) {
+// commit gives the writes that were waiting one transaction, and so one wait for the disk. It reports success.
+func (q *Queue) commit(ctx context.Context, batch []*write) bool {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	defer context.AfterFunc(q.life, cancel)()
@@ -58,6 +58,7 @@ func (q *Queue) commit(ctx context.Context, batch []*write) {
 	for _, w := range batch {
 		w.err = err
 	}
+	return err == nil
 }
 
 func applyLocked(tx *sqldb.Tx, name string, writes []*write) error {

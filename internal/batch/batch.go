@@ -24,7 +24,7 @@ const (
 	// Beyond that, each tripPerLane earns one lane.
 	nearTrip    = 500 * time.Microsecond
 	tripPerLane = 100 * time.Microsecond
-	// stalledAfter also earns a lane, so that a batch which waits for a lock or on a dead connection holds up no others.
+	// A group that has waited for stalledAfter gets a lane too, since the batch before it may be stuck on a lock or a dead connection.
 	stalledAfter = 20 * time.Millisecond
 
 	// These bound what waits for a stalled store. A claim or a renewal is tiny, and is bounded by the count alone,
@@ -39,13 +39,12 @@ var ErrFull = fmt.Errorf("%w: too many calls are waiting for the store", store.E
 
 // Queue batches calls of type T.
 type Queue[T any] struct {
-	run      func(context.Context, []T)
+	run      func(context.Context, []T) bool
 	maxLanes int
 
 	mu      sync.Mutex    // guards the fields below
 	busy    int           // lanes
 	trip    time.Duration // about the least that a lone call has lately taken
-	sent    time.Time     // when the newest batch left
 	waiting []*group[T]
 	calls   int
 	bytes   int
@@ -57,6 +56,7 @@ type group[T any] struct {
 	calls, bytes int // of the seats that are not empty
 	taken        bool
 	done         chan struct{}
+	impatience   *time.Timer
 }
 
 // seat holds a waiting call. It is emptied if the caller gives up before the group is taken.
@@ -67,8 +67,8 @@ type seat[T any] struct {
 }
 
 // New returns a queue that hands batches to run, up to maxLanes at a time.
-// run records the results in the calls, and must return soon after its context's deadline.
-func New[T any](run func(ctx context.Context, calls []T), maxLanes int) *Queue[T] {
+// run records the results in the calls, reports whether the store answered, and must return soon after its context's deadline.
+func New[T any](run func(ctx context.Context, calls []T) (answered bool), maxLanes int) *Queue[T] {
 	return &Queue[T]{run: run, maxLanes: maxLanes}
 }
 
@@ -79,12 +79,13 @@ func (q *Queue[T]) Do(ctx context.Context, call T, bytes int) error {
 		return unsent(ctx)
 	}
 	q.mu.Lock()
-	if q.hasLane() {
-		began := time.Now()
-		q.busy, q.sent = q.busy+1, began
+	if q.busy == 0 || q.busy < min(int((q.trip-nearTrip)/tripPerLane), q.maxLanes) {
+		q.busy++
 		q.mu.Unlock()
-		defer q.handOver(began)
-		q.run(ctx, []T{call})
+		defer q.handOver()
+		if began := time.Now(); q.run(ctx, []T{call}) {
+			q.measure(time.Since(began))
+		}
 		return nil
 	}
 	if q.calls >= maxQueuedCalls || q.bytes >= maxQueuedBytes && bytes > tinyBytes {
@@ -112,10 +113,6 @@ func (q *Queue[T]) Do(ctx context.Context, call T, bytes int) error {
 	return err
 }
 
-func (q *Queue[T]) hasLane() bool {
-	return q.busy == 0 || q.busy < q.maxLanes && (q.busy < int((q.trip-nearTrip)/tripPerLane) || time.Since(q.sent) > stalledAfter)
-}
-
 func unsent(ctx context.Context) error { return fmt.Errorf("%w (%w)", ctx.Err(), store.ErrNotWritten) }
 
 func (q *Queue[T]) count(g *group[T], calls, bytes int) {
@@ -133,6 +130,7 @@ func (q *Queue[T]) withdraw(g *group[T], i int) bool {
 	q.count(g, -1, -g.seats[i].bytes)
 	g.seats[i] = seat[T]{}
 	if g.calls == 0 {
+		g.impatience.Stop()
 		q.waiting = slices.DeleteFunc(q.waiting, func(other *group[T]) bool { return other == g })
 	}
 	return true
@@ -145,25 +143,39 @@ func (q *Queue[T]) open() *group[T] {
 			return g
 		}
 	}
-	g := &group[T]{done: make(chan struct{})}
+	g := &group[T]{done: make(chan struct{}), impatience: time.AfterFunc(stalledAfter, q.overtake)}
 	q.waiting = append(q.waiting, g)
 	return g
 }
 
-// handOver leaves the waiting groups to a goroutine that ends with the last of them.
-func (q *Queue[T]) handOver(began time.Time) {
-	took := time.Since(began)
+// measure learns how far away the store is. A busy process makes every call look far, and more lanes would make it
+// busier. So only a call that was alone may raise the estimate, and only by a little.
+func (q *Queue[T]) measure(took time.Duration) {
 	q.mu.Lock()
-	// A busy process makes every call look far, and more lanes would make it busier. So only a call that was alone
-	// may raise the estimate, and only by a little.
+	defer q.mu.Unlock()
 	switch alone := q.busy == 1 && q.calls == 0; {
 	case q.trip == 0 || took < q.trip:
 		q.trip = took
 	case alone:
 		q.trip = min(took, q.trip+q.trip/256)
 	}
-	q.mu.Unlock()
+}
 
+// overtake gives the waiting groups another lane, if there may be one.
+func (q *Queue[T]) overtake() {
+	q.mu.Lock()
+	opens := q.busy < q.maxLanes
+	if opens {
+		q.busy++
+	}
+	q.mu.Unlock()
+	if opens {
+		q.handOver()
+	}
+}
+
+// handOver leaves a lane and the waiting groups to a goroutine that ends with the last of them.
+func (q *Queue[T]) handOver() {
 	first := q.next()
 	if first == nil {
 		return
@@ -218,7 +230,8 @@ func (q *Queue[T]) next() *group[T] {
 	g := q.waiting[0]
 	q.waiting[0], q.waiting = nil, q.waiting[1:]
 	q.count(g, -g.calls, -g.bytes)
-	g.taken, q.sent = true, time.Now()
+	g.taken = true
+	g.impatience.Stop()
 	for i, s := range g.seats {
 		if s.ctx != nil && s.ctx.Err() != nil { // Its caller has given up, and has not yet woken to withdraw it.
 			g.seats[i] = seat[T]{}

@@ -15,11 +15,16 @@ import (
 	"github.com/gqlonce/gqlonce/store"
 )
 
+// newQueue returns a queue whose store always answers.
+func newQueue[T any](run func(context.Context, []T), maxLanes int) *batch.Queue[T] {
+	return batch.New(func(ctx context.Context, calls []T) bool { run(ctx, calls); return true }, maxLanes)
+}
+
 // stalled returns a queue whose first call is stuck until resume, which returns the size of each batch that ran.
 func stalled(t *testing.T) (q *batch.Queue[int], resume func() []int) {
 	var sizes []int
 	stall := make(chan struct{})
-	q = batch.New(func(ctx context.Context, calls []int) {
+	q = newQueue(func(ctx context.Context, calls []int) {
 		<-stall
 		assert.NoError(t, ctx.Err())
 		sizes = append(sizes, len(calls))
@@ -90,7 +95,7 @@ func TestCallWhoseCallerGaveUpIsNotSentAndFreesItsRoom(t *testing.T) {
 
 func TestCallThatIsRunningIsNotReportedAsUnsent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		q := batch.New(func(context.Context, []int) { time.Sleep(2 * time.Second) }, 1)
+		q := newQueue(func(context.Context, []int) { time.Sleep(2 * time.Second) }, 1)
 		go func() { assert.NoError(t, q.Do(t.Context(), 0, 0)) }()
 		synctest.Wait()
 		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
@@ -106,7 +111,7 @@ func TestBatchHasTheLatestDeadlineOfItsCalls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		began := time.Now()
 		var deadline time.Time
-		q := batch.New(func(ctx context.Context, _ []int) {
+		q := newQueue(func(ctx context.Context, _ []int) {
 			deadline, _ = ctx.Deadline()
 			time.Sleep(time.Second)
 		}, 1)
@@ -125,7 +130,7 @@ func TestBatchHasTheLatestDeadlineOfItsCalls(t *testing.T) {
 func TestDistantStoreGetsSeveralLanes(t *testing.T) {
 	for trip, want := range map[time.Duration]time.Duration{400 * time.Microsecond: 800 * time.Microsecond, 2 * time.Millisecond: 2 * time.Millisecond} {
 		synctest.Test(t, func(t *testing.T) {
-			q := batch.New(func(context.Context, []int) { time.Sleep(trip) }, 8)
+			q := newQueue(func(context.Context, []int) { time.Sleep(trip) }, 8)
 			require.NoError(t, q.Do(t.Context(), 0, 0))
 			began := time.Now()
 			var all sync.WaitGroup
@@ -142,7 +147,7 @@ func TestABusyProcessDoesNotMakeANearStoreLookDistant(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var running, most atomic.Int64
 		trip := 400 * time.Microsecond
-		q := batch.New(func(context.Context, []int) {
+		q := newQueue(func(context.Context, []int) {
 			most.Store(max(most.Load(), running.Add(1)))
 			time.Sleep(trip)
 			running.Add(-1)
@@ -163,18 +168,34 @@ func TestABusyProcessDoesNotMakeANearStoreLookDistant(t *testing.T) {
 
 func TestAStalledBatchHoldsUpNoOthersForLong(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		q := batch.New(func(_ context.Context, takes []time.Duration) { time.Sleep(takes[0]) }, 8)
+		q := newQueue(func(_ context.Context, takes []time.Duration) { time.Sleep(takes[0]) }, 8)
+		var stuck sync.WaitGroup
+		stuck.Go(func() { assert.NoError(t, q.Do(t.Context(), time.Minute, 0)) })
+		for range 3 {
+			synctest.Wait()
+			began := time.Now()
+			require.NoError(t, q.Do(t.Context(), 0, 0))
+			assert.Equal(t, 20*time.Millisecond, time.Since(began))
+		}
+		stuck.Wait()
+	})
+}
+
+func TestAQuickFailureDoesNotMakeADistantStoreLookNear(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const trip, failure = 2 * time.Millisecond, 50 * time.Microsecond
+		q := batch.New(func(_ context.Context, takes []time.Duration) bool {
+			time.Sleep(takes[0])
+			return takes[0] != failure
+		}, 8)
+		require.NoError(t, q.Do(t.Context(), trip, 0))
+		require.NoError(t, q.Do(t.Context(), failure, 0))
 		began := time.Now()
 		var all sync.WaitGroup
-		for _, call := range []struct{ at, takes, ends time.Duration }{
-			{0, time.Minute, time.Minute}, {time.Millisecond, 0, 30 * time.Millisecond}, {30 * time.Millisecond, 0, 30 * time.Millisecond},
-		} {
-			all.Go(func() {
-				time.Sleep(call.at)
-				assert.NoError(t, q.Do(t.Context(), call.takes, 0))
-				assert.Equal(t, call.ends, time.Since(began))
-			})
+		for range 8 {
+			all.Go(func() { assert.NoError(t, q.Do(t.Context(), trip, 0)) })
 		}
 		all.Wait()
+		assert.Equal(t, trip, time.Since(began))
 	})
 }

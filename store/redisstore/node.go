@@ -66,7 +66,7 @@ func newNode(client redis.Cmdable, o *options, clustered bool, anchor func() str
 		n.client, n.patient = n.bounded, n.bounded.WithTimeout(0)
 	}
 	n.sharded.Store(clustered)
-	n.small = batch.New(func(ctx context.Context, calls []*call) { n.run(ctx, n.client, replicaTimeout, calls) }, maxPipelines)
+	n.small = batch.New(func(ctx context.Context, calls []*call) bool { return n.run(ctx, n.client, replicaTimeout, calls) }, maxPipelines)
 	return n
 }
 
@@ -97,13 +97,14 @@ func (n *node) do(ctx context.Context, c *call) error {
 }
 
 // run sends calls in one pipeline, followed by WAIT where there are replicas, and now and then by INFO.
-func (n *node) run(ctx context.Context, client redis.Cmdable, forReplica time.Duration, calls []*call) {
+// It reports whether the first call succeeded.
+func (n *node) run(ctx context.Context, client redis.Cmdable, forReplica time.Duration, calls []*call) bool {
 	server, err := n.inspect(ctx)
 	if err != nil {
 		for _, c := range calls {
 			c.err = err
 		}
-		return
+		return false
 	}
 
 	var (
@@ -127,7 +128,7 @@ func (n *node) run(ctx context.Context, client redis.Cmdable, forReplica time.Du
 			c.err, c.unsure = err, !c.reads()
 		}
 		n.forget()
-		return
+		return false
 	}
 	// Only this connection's own INFO may change whether its writes count: another may lead to another server.
 	if recheck != nil {
@@ -153,6 +154,7 @@ func (n *node) run(ctx context.Context, client redis.Cmdable, forReplica time.Du
 			n.watch(&before, c.glimpse(), server.process)
 		}
 	}
+	return calls[0].err == nil
 }
 
 // watch passes on a glimpse. If there is none, or it is damaged, [Store.Memory] goes and looks.

@@ -112,14 +112,15 @@ func (s *Store) send(ctx context.Context, c *call) error {
 	return c.err
 }
 
-func (s *Store) runLarge(ctx context.Context, calls []*call) {
-	if err := s.inBulk(ctx, func() error { s.run(ctx, calls); return nil }); err != nil {
+func (s *Store) runLarge(ctx context.Context, calls []*call) (answered bool) {
+	if err := s.inBulk(ctx, func() error { answered = s.run(ctx, calls); return nil }); err != nil {
 		settle(calls, nil, err)
 	}
+	return answered
 }
 
-// run gives the calls one transaction.
-func (s *Store) run(ctx context.Context, calls []*call) {
+// run gives the calls one transaction, and reports whether that succeeded.
+func (s *Store) run(ctx context.Context, calls []*call) bool {
 	writes := slices.ContainsFunc(calls, (*call).writes)
 	transact, apply := s.db.Single, applyAtOnce
 	if s.dialect == SQLite {
@@ -151,6 +152,7 @@ func (s *Store) run(ctx context.Context, calls []*call) {
 	default:
 		settle(calls, results, nil)
 	}
+	return err == nil
 }
 
 func settle(calls []*call, results []result, err error) {
