@@ -2,6 +2,8 @@ package middleware_test
 
 import (
 	"os"
+	"reflect"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -94,4 +96,15 @@ func TestDeployThatAddsToTheSchemaStillReplays(t *testing.T) {
 	assert.Equal(t, first.Data, retry.Data)
 	assert.True(t, retry.replayed())
 	a.ran(2)
+}
+
+func TestOurDirectivesAreCalledWithoutReflection(t *testing.T) {
+	a := newApp(t)
+	schema, err := middleware.GraphQL(a.generated(nil), a.guard())
+	require.NoError(t, err)
+	generated := reflect.ValueOf(schema).Elem().FieldByName("ExecutableSchema").Elem().Elem()
+	for _, name := range []string{"Idempotent", "NaturallyIdempotent"} {
+		directive := generated.FieldByName("Directives").FieldByName(name)
+		assert.Contains(t, runtime.FuncForPC(directive.Pointer()).Name(), "setDirective", name)
+	}
 }

@@ -61,18 +61,11 @@ func TestWebhookBatches(t *testing.T) {
 		t.Cleanup(broker.Close)
 		names, queues["RabbitMQ"] = append(names, "RabbitMQ"), &tally{queue: broker}
 	}
-	g := newGuard(t, onRedis(t, testserver.Redis(t).Client()))
+	records := onRedis(t, testserver.Redis(t).Client())
 
 	row := table("One delivery of webhook events, with records in Redis, ms", append([]string{"Events"}, append(names, "All duplicates")...)...)
 	for _, size := range []int{1, sized(10, 1000), sized(20, 10_000)} {
 		r := interleave(names, func(name string) sample {
-			gateway, err := inbound.New(inbound.Config{
-				Guard: g, Publisher: queues[name], Timeout: time.Minute,
-				Source: func(*http.Request) (inbound.Source, error) {
-					return inbound.Source{Name: "carrier", Tenant: "acme", Sender: sender}, nil
-				},
-			})
-			require.NoError(t, err)
 			items := make([]string, size)
 			for i := range items {
 				items[i] = fmt.Sprintf(`{"id":%q,"from":"+14155550123","text":"Where is my parcel?"}`, rand.Text())
@@ -82,6 +75,13 @@ func TestWebhookBatches(t *testing.T) {
 
 			figures, before := sample{}, queues[name].events.Load()
 			for _, figure := range []string{"new", "again"} {
+				gateway, err := inbound.New(inbound.Config{ // A new guard has no answers in its cache.
+					Guard: newGuard(t, records), Publisher: queues[name], Timeout: time.Minute,
+					Source: func(*http.Request) (inbound.Source, error) {
+						return inbound.Source{Name: "carrier", Tenant: "acme", Sender: sender}, nil
+					},
+				})
+				require.NoError(t, err)
 				r, w, began := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(body)), httptest.NewRecorder(), time.Now()
 				r.Header = http.Header{"Content-Type": {"application/json"}, "Signature": {hex.EncodeToString(signature.Sum(nil))}}
 				gateway.ServeHTTP(w, r)

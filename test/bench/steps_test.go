@@ -62,6 +62,7 @@ func TestExactlyOnce(t *testing.T) {
 			}
 			ours := calls[stack.OnPostgreSQL] + calls[stack.GraphQL]
 			require.Equal(t, work.rows*(ours+calls[stack.Unguarded]+calls[stack.DBOS]), countOf(t, db, `notes`))
+			require.Equal(t, work.steps*calls[stack.DBOS], countOf(t, db, `dbos.operation_outputs`))
 			require.Equal(t, work.steps*ours, countOf(t, db, `gqlonce_steps WHERE result IS NOT NULL`))
 		})
 	}
