@@ -27,7 +27,7 @@ const DDL = `CREATE TABLE IF NOT EXISTS gqlonce_steps (
 CREATE INDEX IF NOT EXISTS gqlonce_steps_expires_at ON gqlonce_steps (expires_at);
 `
 
-// Every statement of a step is an insert. One that meets another transaction's row waits for it and then sees it, or fails,
+// A step is entered and finished by inserts. One that meets another transaction's row waits for it and then sees it, or fails,
 // at every isolation level. And it reads no range, so it never makes unrelated serializable transactions fail.
 const (
 	insertSQL = `INSERT INTO gqlonce_steps AS s (record, slot, name, request, run, seen_by, seen_twice, released, deadline, retained, expires_at, result)
