@@ -53,14 +53,15 @@ func (g generated) setDirective(name string, f directiveFunc) bool {
 		return false
 	}
 	// A call through reflection costs more than all else that a call without a key pays, so our own two signatures are spared it.
+	plain := withPlainStrings(slot.Type())
 	for _, direct := range [...]reflect.Value{
 		reflect.ValueOf(func(ctx context.Context, _ any, next graphql.Resolver, _ string) (any, error) { return f(ctx, next) }),
 		reflect.ValueOf(func(ctx context.Context, _ any, next graphql.Resolver, _ bool, _ *string, _ string, _ []string, _ *string) (any, error) {
 			return f(ctx, next)
 		}),
 	} {
-		if direct.Type() == withPlainStrings(slot.Type()) {
-			reflect.NewAt(direct.Type(), slot.Addr().UnsafePointer()).Elem().Set(direct)
+		if direct.Type() == plain {
+			reflect.NewAt(plain, slot.Addr().UnsafePointer()).Elem().Set(direct)
 			return true
 		}
 	}
