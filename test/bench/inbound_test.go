@@ -44,11 +44,10 @@ func TestWebhookBatches(t *testing.T) {
 	const secret = "a secret of the benchmark"
 	sender, err := inbound.HMAC(inbound.HMACConfig{Header: "Signature", IDPath: "messages.0.id"}, secret)
 	require.NoError(t, err)
-	roomy := inbound.QueueConfig{MaxEvents: 1_000_000}
 	inSQL := func(dialect sqlstore.Dialect) inbound.Publisher {
 		db := openSQL(t, dialect)
 		execute(t, db, sqlqueue.DDL(sqlqueue.Dialect(dialect)))
-		queue, err := sqlqueue.New(t.Context(), db, sqlqueue.Dialect(dialect), roomy)
+		queue, err := sqlqueue.New(t.Context(), db, sqlqueue.Dialect(dialect), inbound.QueueConfig{})
 		require.NoError(t, err)
 		t.Cleanup(queue.Close)
 		return queue
@@ -56,7 +55,7 @@ func TestWebhookBatches(t *testing.T) {
 	names := []string{"No queue", "SQLite", "PostgreSQL"}
 	queues := map[string]*tally{names[0]: {}, names[1]: {queue: inSQL(sqlstore.SQLite)}, names[2]: {queue: inSQL(sqlstore.PostgreSQL)}}
 	if *full { // The broker is slow to start.
-		broker, err := amqpqueue.New(t.Context(), testserver.RabbitMQ(t).URL(), roomy)
+		broker, err := amqpqueue.New(t.Context(), testserver.RabbitMQ(t).URL(), inbound.QueueConfig{})
 		require.NoError(t, err)
 		t.Cleanup(broker.Close)
 		names, queues["RabbitMQ"] = append(names, "RabbitMQ"), &tally{queue: broker}

@@ -109,15 +109,16 @@ func TestConsole(t *testing.T) {
 			}
 			// meanwhile returns the median time of the keyed calls, 10 ms apart, that it makes while work runs.
 			meanwhile := func(work func()) float64 {
-				done, calls := make(chan struct{}), results{}
+				var times []float64
+				done := make(chan struct{})
 				go func() { defer close(done); work() }()
 				for {
 					began := time.Now()
 					leave(true)
-					calls[""] = append(calls[""], sample{"": milliseconds(time.Since(began))})
+					times = append(times, milliseconds(time.Since(began)))
 					select {
 					case <-done:
-						return calls.median("", "")
+						return median(times)
 					case <-time.After(10 * time.Millisecond):
 					}
 				}

@@ -51,6 +51,10 @@ func (r results) median(contender, figure string) float64 {
 	for _, figures := range r[contender] {
 		values = append(values, figures[figure])
 	}
+	return median(values)
+}
+
+func median(values []float64) float64 {
 	slices.Sort(values)
 	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
 }
